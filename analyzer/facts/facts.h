@@ -217,7 +217,7 @@ struct process {
     text_list command;
     const char *executable, *cwd, *python_version, *live_state;
     LIST(struct setting) environment;
-    enum answer driver_layer;
+    enum answer driver_layer, runtime_layer, library_layer, python_layer;
 
     double start_time, end_time;
     enum ending ending;

@@ -87,6 +87,12 @@ static void note_coverage(struct inquiry *inquiry)
         leave_unchecked(inquiry, "calls into %s (loaded, but the shim saw none)", unseen);
     if (process->driver_layer == ANSWER_NO)
         leave_unchecked(inquiry, "failures inside cuDNN and cuBLAS (CUDNNWATCH_DRIVER=0)");
+    if (process->runtime_layer == ANSWER_NO)
+        leave_unchecked(inquiry, "the CUDA runtime's own failures (CUDNNWATCH_RUNTIME=0)");
+    if (process->library_layer == ANSWER_NO)
+        leave_unchecked(inquiry, "cuDNN's and cuBLAS's own failures (CUDNNWATCH_LIBRARIES=0)");
+    if (process->python_layer == ANSWER_NO)
+        leave_unchecked(inquiry, "Python lines (CUDNNWATCH_PYTHON=0)");
 }
 
 static void leave_open(struct verdict *verdict, struct inquiry *inquiry, struct finding **ranked,

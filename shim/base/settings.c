@@ -18,8 +18,27 @@ const char *settings_run(void)
     return settings_variable("CUDNNWATCH_RUN");
 }
 
+static bool is_on(const char *value)
+{
+    return !value || strcmp(value, "0") != 0;
+}
+
 bool settings_driver_layer(void)
 {
-    const char *value = settings_variable("CUDNNWATCH_DRIVER");
-    return !value || strcmp(value, "0") != 0;
+    return is_on(settings_variable("CUDNNWATCH_DRIVER"));
+}
+
+bool settings_runtime_layer(void)
+{
+    return is_on(settings_variable("CUDNNWATCH_RUNTIME"));
+}
+
+bool settings_library_layer(void)
+{
+    return is_on(settings_variable("CUDNNWATCH_LIBRARIES"));
+}
+
+bool settings_python_layer(void)
+{
+    return is_on(settings_variable("CUDNNWATCH_PYTHON"));
 }

@@ -9,9 +9,13 @@
 const char *settings_folder(void);
 const char *settings_run(void);
 
+/* Each is true unless its variable is 0. */
 bool settings_driver_layer(void);
+bool settings_runtime_layer(void);
+bool settings_library_layer(void);
+bool settings_python_layer(void);
 
-/* The same for any variable. */
+/* NULL for a variable that is unset or empty. */
 const char *settings_variable(const char *name);
 
 #pragma GCC visibility pop

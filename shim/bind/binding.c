@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "shim/base/settings.h"
 #include "shim/bind/loader.h"
 #include "shim/bind/object.h"
 #include "shim/bind/resolve.h"
@@ -34,6 +35,13 @@ static struct binding *new_binding(void)
     return NULL;
 }
 
+bool binding_layer_is_on(enum library library)
+{
+    return library == LIBRARY_DRIVER    ? settings_driver_layer()
+           : library == LIBRARY_RUNTIME ? settings_runtime_layer()
+                                        : settings_library_layer();
+}
+
 static void fill(struct binding *binding, enum call call, const struct soname *soname,
                  struct definition definition, struct object callers)
 {
@@ -42,6 +50,7 @@ static void fill(struct binding *binding, enum call call, const struct soname *s
     binding->real = definition.function;
     binding->provider = definition.provider;
     binding->missing = definition.missing;
+    binding->bypassed = !binding_layer_is_on(soname->library);
     STORE(binding->used, false);
     STORE(binding->low, callers.low);
     PUBLISH(binding->span, callers.span);

@@ -14,12 +14,16 @@ struct binding {
     const struct soname *soname;
     uint16_t call;
     bool missing; /* the library lacks the function, and `real` returns "not supported" */
+    bool bypassed; /* its layer is switched off, so the wrapper only forwards */
     _Atomic bool used;
     _Atomic bool taken;
 };
 
 /* By variant first: a job uses one for each library, so its entries share cache lines. */
 extern struct binding *_Atomic bindings[VARIANTS][CALL_COUNT];
+
+/* False if the user has switched off the layer that this library belongs to. */
+bool binding_layer_is_on(enum library library);
 
 struct binding *binding_make(enum call call, unsigned variant, const void *caller) COLD;
 

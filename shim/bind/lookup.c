@@ -59,8 +59,7 @@ static void *watched_lookup(enum call call, void *handle, const void *caller_add
 struct route lookup_route(void *handle, const char *name, const void *caller)
 {
     enum call call = name ? call_named(name) : CALL_COUNT;
-    if (call != CALL_COUNT &&
-        (call_rows[call].library != LIBRARY_DRIVER || settings_driver_layer())) {
+    if (call != CALL_COUNT && binding_layer_is_on(call_rows[call].library)) {
         LOADER_SCOPE;
         loader_forget_error(); /* as the lookup itself does */
         void *function = watched_lookup(call, handle, caller);

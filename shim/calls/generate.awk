@@ -205,8 +205,9 @@ function emit_wrapper(symbol, per_thread,    n, parameters, arguments, forward) 
     parameters = or_else(parameters, "void")
     forward = "((int (*)(" parameters "))call.binding->real)(" arguments ")"
     printf "\nint wrap_%s(%s)\n{\n    struct invocation call;\n", symbol, parameters
-    printf "    call_begin(&call, CALL_%s, KIND_%s, %d, __builtin_return_address(0));\n", symbol,
+    printf "    if (!call_begin(&call, CALL_%s, KIND_%s, %d, __builtin_return_address(0)))\n", symbol,
         kind, library == "driver"
+    print "        return " forward ";"
     if (kind !~ /SILENT|LOOKUP|QUICK/) {
         print "    call_show(&call, " or_else(parameter_with("KERNEL"), "NULL") ");"
         if (kind ~ /LAUNCH|SEARCH/)

@@ -35,16 +35,22 @@ HOT bool call_is_outermost(const struct invocation *call)
     return call->driver ? call->outermost : likely(call->outermost);
 }
 
-HOT void call_begin(struct invocation *call, enum call id, enum call_kind kind, bool driver,
+/* False if the call is to be forwarded and nothing else. */
+HOT bool call_begin(struct invocation *call, enum call id, enum call_kind kind, bool driver,
                     const void *caller)
 {
     unsigned variant = self.variant;
     *call = (struct invocation){.id = id, .kind = kind, .driver = driver, .caller = caller};
     call->outermost = self.depth++ == 0;
     call->binding = binding_for(id, variant, caller);
+    if (!driver && unlikely(call->binding->bypassed)) { /* the driver's get no wrapper at all */
+        self.depth--;
+        return false;
+    }
     if (call_starts_trace(call) && unlikely(!self.slot))
         thread_begin();
     call->slot = self.slot;
+    return true;
 }
 
 /* call_show() opens the thread's slot for writing, and call_shown() closes it. */

@@ -132,5 +132,8 @@ void process_describe(const char *host, uint64_t time_ns, bool forked)
     json_text("run", settings_run());
     launcher_write();
     json_boolean("driver_layer", settings_driver_layer());
+    json_boolean("runtime_layer", settings_runtime_layer());
+    json_boolean("library_layer", settings_library_layer());
+    json_boolean("python_layer", settings_python_layer());
     json_text("live_state", live_path());
 }

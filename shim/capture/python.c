@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "shim/base/peek.h"
+#include "shim/base/settings.h"
 #include "shim/bind/loader.h"
 #include "shim/trace/json.h"
 
@@ -28,6 +29,8 @@ void python_prepare(void)
     if (!get_version || atomic_flag_test_and_set(&examined))
         return;
     STORE(found, true);
+    if (!settings_python_layer())
+        return;
     char *end;
     int major = (int)strtol(get_version(), &end, 10);
     int minor = *end == '.' ? (int)strtol(end + 1, NULL, 10) : 0;

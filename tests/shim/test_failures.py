@@ -98,3 +98,17 @@ def test_a_wrong_ordinal_in_each_numbering(trace, program, code):
     assert (failure["status"], failure["code"]) == ("cudaErrorInvalidDevice", code)
     assert (failure["requested_device"], read("driver")[-1]["visible_devices"]) == (3, 1)
     assert "memory" not in failure and read("context") == []
+
+
+@pytest.mark.parametrize(
+    ("layer", "scenario", "fault", "call"),
+    [
+        ("LIBRARIES", "search", "cuMemAlloc:error=2:min=96M", "cuMemAlloc_v2"),
+        ("RUNTIME", "forward", "cudaGetLastError:error=1", None),
+    ],
+)
+def test_a_layer_that_is_off_only_forwards(trace, layer, scenario, fault, call):
+    read = trace(scenario, fault, env={f"CUDNNWATCH_{layer}": "0"})
+    assert [failure["call"] for failure in read("failure")] == [call] * bool(call)
+    field = {"LIBRARIES": "library_layer", "RUNTIME": "runtime_layer"}[layer]
+    assert read("process")[0][field] is False

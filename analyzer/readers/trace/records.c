@@ -46,6 +46,9 @@ void records_begin(struct reading *reading, const struct token *record, const ch
     process->world_size = member_rank(record, "world_size");
     process->attempt = member_rank(record, "attempt");
     process->driver_layer = member_answer(record, "driver_layer");
+    process->runtime_layer = member_answer(record, "runtime_layer");
+    process->library_layer = member_answer(record, "library_layer");
+    process->python_layer = member_answer(record, "python_layer");
     process->live_state = member_text(reader, record, "live_state");
 
     const struct token *ancestors = token_member(record, "ancestors", TOKEN_ARRAY);
