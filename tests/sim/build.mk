@@ -29,9 +29,9 @@ sim-frameworks: $(SIM_FOR_FRAMEWORKS)
 SIM_COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -Wno-unused-parameter -O2 -g -fPIC
 sim_objects = $(patsubst tests/sim/%.c,$(BUILD)/sim/obj/%.o,$(wildcard $(addprefix tests/sim/,$(1))))
 
-SIM_OBJECTS_libcuda := $(filter-out %/compiler.o,$(call sim_objects,driver/*.c hardware.c))
+SIM_OBJECTS_libcuda := $(filter-out %/compiler.o,$(call sim_objects,driver/*.c hardware.c ledger.c))
 SIM_OBJECTS_libnvidia-ptxjitcompiler := $(call sim_objects,driver/compiler.c)
-SIM_OBJECTS_libnvidia-ml := $(call sim_objects,nvml/*.c hardware.c)
+SIM_OBJECTS_libnvidia-ml := $(call sim_objects,nvml/*.c hardware.c ledger.c)
 SIM_OBJECTS_libcudart := $(call sim_objects,runtime/*.c client.c)
 SIM_OBJECTS_libcudnn := $(call sim_objects,cudnn/*.c client.c)
 SIM_OBJECTS_libcublas := $(call sim_objects,cublas/cublas.c client.c)

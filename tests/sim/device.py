@@ -29,6 +29,7 @@ def environment(*faults, gpus=(RTX_2080_TI,), others=(), frameworks=False, **set
     libraries = FRAMEWORK_LIBRARIES if frameworks else LIBRARIES
     assert libraries.is_dir(), f"run make {'sim-frameworks' if frameworks else 'sim'}"
     return {
+        "TRITON_LIBCUDA_PATH": str(libraries),  # Triton links its launcher against the driver
         "LD_AUDIT": str(BUILD / "sim" / "redirect.so"),
         "SIM_LIBRARIES": str(libraries),
         "SIM_FAULTS": ";".join(faults),
@@ -48,4 +49,5 @@ def counts(path):
 
 if __name__ == "__main__":
     variables = environment(frameworks="--frameworks" in sys.argv)
-    print(*(f"{name}={variables[name]}" for name in ("LD_AUDIT", "SIM_LIBRARIES")))
+    needed = "LD_AUDIT", "SIM_LIBRARIES", "TRITON_LIBCUDA_PATH"
+    print(*(f"{name}={variables[name]}" for name in needed))

@@ -14,6 +14,7 @@ enum {
     CU_INVALID_DEVICE = 101,
     CU_INVALID_CONTEXT = 201,
     CU_NO_BINARY_FOR_GPU = 209,
+    CU_UNSUPPORTED_LIMIT = 215,
     CU_ILLEGAL_STATE = 401,
     CU_NOT_FOUND = 500,
     CU_NOT_READY = 600,
@@ -57,6 +58,14 @@ enum {
     CU_BLOCKS_PER_MULTIPROCESSOR = 106,
 };
 
+enum {
+    CU_FUNCTION_MAX_THREADS = 0,
+    CU_FUNCTION_REGISTERS = 4
+};
+enum {
+    CU_LIMIT_COUNT = 3 // of the stack, the printf buffer and the heap
+};
+
 struct cu_launch_config {
     unsigned grid[3], block[3], shared_bytes;
     void *stream, *attributes;
@@ -86,6 +95,8 @@ struct cu_launch_config {
     X(cuCtxSetCurrent, , 4000, void *context) \
     X(cuCtxGetDevice, , 2000, int *device) \
     X(cuCtxSynchronize, , 2000, void) \
+    X(cuCtxGetLimit, , 3010, size_t *value, int limit) \
+    X(cuCtxSetLimit, , 3010, int limit, size_t value) \
     X(cuMemGetInfo, _v2, 3020, size_t *free_bytes, size_t *total_bytes) \
     X(cuMemAlloc, _v2, 3020, void **pointer, size_t bytes) \
     X(cuMemAllocPitch, _v2, 3020, void **pointer, size_t *pitch, size_t width, size_t height, unsigned element) \
@@ -112,6 +123,7 @@ struct cu_launch_config {
     X(cuModuleUnload, , 2000, void *module) \
     X(cuModuleGetFunction, , 2000, void **function, void *module, const char *name) \
     X(cuFuncGetName, , 12030, const char **name, void *function) \
+    X(cuFuncGetAttribute, , 2020, int *value, int attribute, void *function) \
     X(cuLaunchKernel, , 4000, void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **arguments, void **extra) \
     X(cuLaunchKernelEx, , 11060, const struct cu_launch_config *config, void *function, void **arguments, void **extra) \
     X(cuStreamCreate, , 2000, void **stream, unsigned flags) \

@@ -39,12 +39,6 @@ struct hardware {
     const char *driver_release;
 };
 
-// What one process holds on each installed GPU. With SIM_SHARED it is a file there, named by pid,
-// which is how NVML in another process learns of it.
-struct usage {
-    atomic_size_t bytes[MAX_GPUS];
-};
-
 void hardware_read(struct hardware *hardware);
 
 // Bytes, with an optional K, M or G.

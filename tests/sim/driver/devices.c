@@ -273,3 +273,26 @@ int cuCtxGetDevice(int *device)
 {
     return cuCtxGetDevice_v2(device, NULL);
 }
+
+static int check_limit(int limit)
+{
+    TRY(context_status());
+    return (unsigned)limit < CU_LIMIT_COUNT ? 0 : CU_UNSUPPORTED_LIMIT;
+}
+
+int cuCtxGetLimit(size_t *value, int limit)
+{
+    TRY(INJECTED());
+    TRY(check_output(value));
+    TRY(check_limit(limit));
+    *value = current_context->limits[limit];
+    return 0;
+}
+
+int cuCtxSetLimit(int limit, size_t value)
+{
+    TRY(INJECTED());
+    TRY(check_limit(limit));
+    current_context->limits[limit] = value;
+    return 0;
+}

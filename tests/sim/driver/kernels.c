@@ -127,6 +127,18 @@ int cuFuncGetName(const char **name, void *function)
     return 0;
 }
 
+// Triton refuses to launch more threads than the function allows.
+int cuFuncGetAttribute(int *value, int attribute, void *function)
+{
+    TRY(INJECTED());
+    if (!value || !function)
+        return CU_INVALID_VALUE;
+    *value = attribute == CU_FUNCTION_MAX_THREADS ? 1024
+             : attribute == CU_FUNCTION_REGISTERS ? 32
+                                                  : 0;
+    return 0;
+}
+
 static int launch(const struct function *function, void *stream)
 {
     TRY(context_status());

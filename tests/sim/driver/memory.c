@@ -1,10 +1,8 @@
 // Device memory is host memory, counted against a capacity.
 
 #include "tests/sim/driver/state.h"
+#include "tests/sim/ledger.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -27,16 +25,7 @@ static struct usage private_usage, *usage = &private_usage;
 
 void memory_open_ledger(void)
 {
-    const char *folder = getenv("SIM_SHARED");
-    if (!folder)
-        return;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%d", folder, getpid());
-    int file = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    if (file < 0 || ftruncate(file, sizeof *usage) != 0)
-        reject_setting("SIM_SHARED", folder);
-    usage = mmap(NULL, sizeof *usage, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
+    usage = ledger_open() ?: usage;
 }
 
 static size_t free_beside(const struct gpu *gpu, size_t used)
@@ -46,6 +35,9 @@ static size_t free_beside(const struct gpu *gpu, size_t used)
         if (other->gpu == gpu->index && (!*other->arrival || getenv(other->arrival)))
             used += other->bytes;
     }
+    struct holder holders[MAX_HOLDERS];
+    for (size_t i = 0, count = ledger_holders(gpu, holders); i < count; i++)
+        used += holders[i].pid == getpid() ? 0 : holders[i].bytes;
     return used < gpu->capacity ? gpu->capacity - used : 0;
 }
 

@@ -1,10 +1,8 @@
 // libnvidia-ml. It sees every installed GPU, the processes of SIM_OTHERS, and the living simulated
 // processes that share its SIM_SHARED folder.
 
-#include "tests/sim/hardware.h"
+#include "tests/sim/ledger.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -42,7 +40,7 @@ struct pci {
 };
 
 enum {
-    MAX_PROCESSES = 128
+    MAX_PROCESSES = MAX_OTHERS + MAX_HOLDERS
 };
 
 static struct hardware hardware;
@@ -180,25 +178,6 @@ int nvmlDeviceGetCudaComputeCapability(const struct gpu *gpu, int *major, int *m
     return 0;
 }
 
-// A zombie has given its memory back, and has no executable any more.
-static bool is_alive(const char *pid)
-{
-    char path[PATH_MAX], target[1];
-    snprintf(path, sizeof path, "/proc/%s/exe", pid);
-    return readlink(path, target, sizeof target) > 0;
-}
-
-static size_t bytes_in_ledger(DIR *folder, const char *pid, const struct gpu *gpu)
-{
-    struct usage usage;
-    int file = openat(dirfd(folder), pid, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    bool whole = read(file, &usage, sizeof usage) == sizeof usage;
-    close(file);
-    return whole && is_alive(pid) ? usage.bytes[gpu->index] : 0;
-}
-
 static unsigned find_processes(const struct gpu *gpu, struct process found[MAX_PROCESSES])
 {
     unsigned count = 0;
@@ -207,16 +186,9 @@ static unsigned find_processes(const struct gpu *gpu, struct process found[MAX_P
         if (other->gpu == gpu->index)
             found[count++] = (struct process){other->pid, other->bytes, UINT_MAX, UINT_MAX};
     }
-    const char *path = getenv("SIM_SHARED");
-    DIR *folder = path ? opendir(path) : NULL;
-    if (!folder)
-        return count;
-    for (struct dirent *entry; count < MAX_PROCESSES && (entry = readdir(folder));) {
-        size_t bytes = bytes_in_ledger(folder, entry->d_name, gpu);
-        if (bytes)
-            found[count++] = (struct process){atoi(entry->d_name), bytes, UINT_MAX, UINT_MAX};
-    }
-    closedir(folder);
+    struct holder holders[MAX_HOLDERS];
+    for (size_t i = 0, living = ledger_holders(gpu, holders); i < living; i++)
+        found[count++] = (struct process){holders[i].pid, holders[i].bytes, UINT_MAX, UINT_MAX};
     return count;
 }
 
