@@ -5,7 +5,7 @@ TOOLS := $(CACHE)/tools/bin
 DEPS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' scripts/deps.sh
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = $(TOOLS)/pytest $(PYTEST_FLAGS)
-SEPARATE_SUITES := tests/frameworks tests/gpu tests/install tests/bench tests/fuzz tests/aarch64
+SEPARATE_SUITES := tests/frameworks tests/gpu tests/rehearsal tests/install tests/bench tests/fuzz tests/aarch64
 MAIN_SUITE := $(addprefix --ignore=,$(SEPARATE_SUITES)) tests
 
 .PHONY: deps test-deps browser demo check check-unit check-frameworks bench

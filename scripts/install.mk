@@ -1,13 +1,15 @@
 PREFIX ?= /usr/local
 DIST ?= dist
 RELEASE_NAME := cudnnwatch-$(VERSION)-linux-$(shell uname -m)
+RELEASE_TREE := $(BUILD)/release/$(RELEASE_NAME)
+PACK := tar --owner=0 --group=0 --mode=go=rX,a-s -cz
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
 # The loader's cache is what lets LD_PRELOAD find the shim by its bare name. Only root can renew
 # it, and a staged install must leave it alone.
 LDCONFIG ?= $(if $(DESTDIR)$(filter-out 0,$(shell id -u)),:,PATH="$$PATH:/sbin" ldconfig)
 
-.PHONY: install uninstall dist
+.PHONY: install uninstall release dist
 
 install: all
 	install -D -m 755 $(ANALYZER) "$(INSTALL_ROOT)/bin/cudnnwatch"
@@ -25,10 +27,12 @@ uninstall:
 	rm -rf "$(INSTALL_ROOT)/share/doc/cudnnwatch"
 	$(LDCONFIG)
 
-dist:
-	@rm -rf $(BUILD)/release && mkdir -p $(BUILD)/release "$(DIST)"
-	packaging/release.sh $(BUILD)/release/$(RELEASE_NAME)
-	tar -C $(BUILD)/release --owner=0 --group=0 --mode=go=rX,a-s \
-		-czf "$(DIST)/$(RELEASE_NAME).tar.gz" $(RELEASE_NAME)
-	python3 packaging/wheel_backend.py $(BUILD)/release/$(RELEASE_NAME) "$(DIST)"
+release:
+	@rm -rf $(BUILD)/release && mkdir -p $(BUILD)/release
+	packaging/release.sh $(RELEASE_TREE)
+
+dist: release
+	@mkdir -p "$(DIST)"
+	$(PACK) -C $(BUILD)/release -f "$(DIST)/$(RELEASE_NAME).tar.gz" $(RELEASE_NAME)
+	python3 packaging/wheel_backend.py $(RELEASE_TREE) "$(DIST)"
 	@ls -1 "$(DIST)"/cudnnwatch-$(VERSION)-*

@@ -17,7 +17,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(call LINT_FILES,'*.c' '*.h')
 
 lint-shell:
-	@shellcheck $(call LINT_FILES,'*.sh' '*.bash' .ci/run)
+	@shellcheck $(call LINT_FILES,'*.sh' '*.bash' .ci/run tests/gpu/run)
 
 lint-python:
 	@$(TOOLS)/ruff check --quiet; checked=$$?; $(TOOLS)/ruff format --check --quiet && exit $$checked

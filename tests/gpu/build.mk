@@ -1,14 +1,23 @@
-# Needs a GPU, PyTorch, make and a C compiler, and no network. See docs/gpu.md.
+# The GPU kit: the release and this folder, in one archive. See docs/gpu-kit.md.
 
-GPU_PYTHON ?= $(or $(PYTHON),python3)
+GPU_KIT = $(DIST)/gpu-kit.tar.gz
+GPU_KIT_TREE := $(BUILD)/gpu-kit
+GPU_PYTHON ?= $(PYTHON)
 GPU_RESULTS ?= $(BUILD)/gpu-results
 
-.PHONY: check-gpu check-gpu-verdicts
+.PHONY: gpu-kit check-gpu check-gpu-verdicts
 
-# Without the analyzer's libraries this still runs every job; check.py says what to do then.
-check-gpu: $(SHIM)
-	+@if $(DEPS) --check build >/dev/null 2>&1; then $(SUBMAKE) -s all; fi
-	@$(GPU_PYTHON) tests/gpu/check.py --build $(BUILD) $(GPU_FLAGS) $(GPU_RESULTS)
+gpu-kit: release
+	@rm -rf $(GPU_KIT_TREE) && mkdir -p $(GPU_KIT_TREE) "$(DIST)"
+	@cp -R $(RELEASE_TREE) $(GPU_KIT_TREE)/release
+	@cp -RL tests/gpu/run tests/gpu/kit tests/gpu/jobs $(GPU_KIT_TREE)
+	@cp docs/gpu-kit.md $(GPU_KIT_TREE)/README.md
+	@echo "$(VERSION) $$(git describe --always --dirty 2>/dev/null)" >$(GPU_KIT_TREE)/VERSION
+	@$(PACK) -C $(BUILD) --exclude=__pycache__ -f "$(GPU_KIT)" gpu-kit
+	@ls -1 "$(GPU_KIT)"
+
+check-gpu: gpu-kit
+	@PYTHON='$(GPU_PYTHON)' $(GPU_KIT_TREE)/run $(GPU_FLAGS) "$(GPU_RESULTS)" $(GPU_PARTS)
 
 check-gpu-verdicts: all
-	@$(GPU_PYTHON) tests/gpu/check.py --build $(BUILD) --verdicts-only $(GPU_RESULTS)
+	@$(or $(GPU_PYTHON),python3) -B tests/gpu/kit/rejudge.py $(ANALYZER) "$(GPU_RESULTS)"

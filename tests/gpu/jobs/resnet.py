@@ -1,12 +1,7 @@
-"""Trains ResNet-50. For each count of steps on stdin it prints the seconds that they took."""
-
-import sys
-import time
+"""ResNet-50, since a machine with PyTorch need not have torchvision."""
 
 import torch
 from torch import nn
-
-BATCH = 32
 
 
 def convolution(inputs, outputs, size, stride=1):
@@ -40,23 +35,3 @@ def resnet50():
             layers.append(Bottleneck(channels, width, stride if block == 0 else 1))
             channels = 4 * width
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000))
-
-
-def main():
-    model = resnet50().cuda()
-    assert sum(weights.numel() for weights in model.parameters()) == 25_557_032
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-    images = torch.randn(BATCH, 3, 224, 224, device="cuda")
-    labels = torch.randint(1000, (BATCH,), device="cuda")
-    for request in sys.stdin:
-        start = time.perf_counter()
-        for _ in range(int(request)):
-            optimizer.zero_grad()
-            nn.functional.cross_entropy(model(images), labels).backward()
-            optimizer.step()
-        torch.cuda.synchronize()
-        print(time.perf_counter() - start, flush=True)
-
-
-if __name__ == "__main__":
-    main()

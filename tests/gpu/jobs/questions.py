@@ -1,55 +1,76 @@
 """Questions about the driver that only hardware can answer. Usage: questions.py NAME
 
-Each runs in a process of its own, without the shim, and prints its answer as JSON.
+Each runs in a process of its own and prints its answer as JSON. Most do without PyTorch, which
+takes seconds to import.
 """
 
+import contextlib
 import ctypes
 import json
 import os
+import re
 import sys
 import tempfile
 import time
 from ctypes import byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
 
-import cuda
-import torch
-from cuda import check, driver
+import driver_api
+from driver_api import check, driver
 
 CAPTURE_GLOBAL, CAPTURE_RELAXED = 0, 2
 XID_EVENTS = 8
+# More than a context and the driver's own reserve take.
+IN_USE_BYTES = 2 << 30
 
 
 def machine():
     """Running a convolution settles whether this cuDNN supports this GPU."""
+    import torch
+
     torch.nn.Conv2d(3, 4, 3).cuda()(torch.ones(1, 3, 8, 8, device="cuda")).sum().item()
-    driver_version = c_int()
-    check(driver.cuDriverGetVersion(byref(driver_version)))
+    major, minor = torch.cuda.get_device_capability()
     return {
         "gpu": torch.cuda.get_device_name(),
-        "compute_capability": torch.cuda.get_device_capability(),
-        "driver_cuda": driver_version.value,
+        "sm": 10 * major + minor,
+        "GiB": round(torch.cuda.get_device_properties(0).total_memory / (1 << 30)),
+        "exclusive": bool(driver_api.attribute(driver_api.COMPUTE_MODE)),
+        "driver_cuda": driver_api.driver_version(),
+        "python": sys.version.split()[0],
         "torch": torch.__version__,
-        "cuda": torch.version.cuda,
-        "cudnn_that_convolves": torch.backends.cudnn.version(),
+        "cudnn": torch.backends.cudnn.version(),
+        "root": os.geteuid() == 0,
     }
 
 
-def memory_query_without_context():
+def card():
+    """Whether filling it could harm anyone. In a container NVML may list nobody."""
+    driver_api.start()
+    free, total, pids = c_size_t(), c_size_t(), []
+    check(driver.cuMemGetInfo_v2(byref(free), byref(total)))
+    with contextlib.suppress(OSError, AttributeError, RuntimeError):
+        _, pids = driver_api.nvml_pids(*driver_api.open_nvml())
+    return {
+        "integrated": bool(driver_api.attribute(driver_api.INTEGRATED)),
+        "in_use": len(pids) > 1 or total.value - free.value > IN_USE_BYTES,
+    }
+
+
+def memory_without_context():
     check(driver.cuInit(0))
-    status, active = cuda.memory_status(), c_int()
+    status, active = driver_api.memory_status(), c_int()
     check(driver.cuDevicePrimaryCtxGetState(0, byref(c_uint()), byref(active)))
     return {"status": status, "context_created": bool(active.value)}
 
 
-def memory_query_during_capture():
-    cuda.start()
+def memory_during_capture():
+    driver_api.start()
     answer = {}
     for name, thread_mode in ("global", CAPTURE_GLOBAL), ("relaxed", CAPTURE_RELAXED):
         stream, mode = c_void_p(), c_int(thread_mode)
         check(driver.cuStreamCreate(byref(stream), 1))
         check(driver.cuStreamBeginCapture_v2(stream, CAPTURE_GLOBAL))
         check(driver.cuThreadExchangeStreamCaptureMode(byref(mode)))
-        status = cuda.memory_status()
+        status = driver_api.memory_status()
         check(driver.cuThreadExchangeStreamCaptureMode(byref(mode)))
         ending = driver.cuStreamEndCapture(stream, byref(c_void_p()))
         answer[name] = {"status": status, "capture_survived": ending == 0}
@@ -87,22 +108,19 @@ def new_xid_lines(log):
 
 
 def after_a_sticky_error():
-    cuda.start()
-    nvml, gpu = cuda.open_nvml()
+    driver_api.start()
+    nvml, gpu = driver_api.open_nvml()
     registration, events = watch_for_xids(nvml, gpu)
     log = open_kernel_log()
-    cuda.launch(cuda.WILD_WRITE, b"wild_write")
+    driver_api.launch_wild_write()
     status = driver.cuCtxSynchronize()
-    processes, count = (c_ulonglong * 3 * 256)(), c_uint(256)
-    listing = nvml.nvmlDeviceGetComputeRunningProcesses_v3(gpu, byref(count), processes)
-    pids = [process[0] & 0xFFFFFFFF for process in processes[: 0 if listing else count.value]]
+    listing, pids = driver_api.nvml_pids(nvml, gpu)
     return {
         "synchronize_status": status,
-        "memory_query_status": cuda.memory_status(),
+        "memory_query_status": driver_api.memory_status(),
         "nvml_memory_status": nvml.nvmlDeviceGetMemoryInfo(gpu, (c_ulonglong * 3)()),
         "nvml_processes_status": listing,
         "nvml_lists_this_pid": os.getpid() in pids,
-        "root": os.geteuid() == 0,
         "xid_registration_status": registration,
         "xid_event": None if registration else next_xid(nvml, events),
         "kernel_log": log if isinstance(log, str) else new_xid_lines(log),
@@ -112,8 +130,10 @@ def after_a_sticky_error():
 def assertion_text():
     """When the text appears and where. With stderr's FILE buffered, text that appears only at
     fflush went through stdio, and any that comes sooner did not or was flushed by its writer."""
+    import faults
+
     libc, buffer = ctypes.CDLL(None), ctypes.create_string_buffer(1 << 16)
-    cuda.start()
+    faults.start()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     files = {descriptor: tempfile.TemporaryFile() for descriptor in saved}
     for descriptor, file in files.items():
@@ -125,7 +145,7 @@ def assertion_text():
         return [fd for fd in files if b"Assertion" in os.pread(fd, 1 << 16, 0)]
 
     try:
-        cuda.use_label_out_of_range()
+        faults.use_label_out_of_range()
         time.sleep(1)
         libc.fflush(None)
         answer = {"descriptors_before_synchronize": holders()}
@@ -139,6 +159,58 @@ def assertion_text():
         for descriptor, original in saved.items():
             os.dup2(original, descriptor)
     return answer
+
+
+def newer_lookup():
+    """cuda-bindings asks for versions above the driver's. A refusal must not become a cause."""
+    check(driver.cuInit(0))
+    function, version = c_void_p(), driver_api.driver_version()
+    answer = {"driver_cuda": version}
+    for name, asked in ("same", version), ("next_minor", version + 10), ("next", version + 1000):
+        function.value = None
+        words = b"cuMemAlloc", byref(function), asked, c_ulonglong(0)
+        status = driver.cuGetProcAddress_v2(*words, None)
+        answer[name] = {"status": status, "found": bool(function.value)}
+    return answer
+
+
+def read_driver_log():
+    text = ctypes.create_string_buffer(25600)
+    size = c_size_t(len(text))
+    status = driver.cuLogsDumpToMemory(None, text, byref(size), 0)
+    return [f"status {status}"] if status else text.value.decode(errors="replace").splitlines()
+
+
+def driver_log():
+    """Whether a question like the shim's, asked of a dead context, enters the driver's log."""
+    if not hasattr(driver, "cuLogsDumpToMemory"):
+        return {"has_log": False}
+    driver_api.start()
+    driver_api.launch_wild_write()
+    driver.cuCtxSynchronize()
+    before = read_driver_log()
+    driver_api.memory_status()
+    return {"after_the_fault": before, "added_by_the_question": read_driver_log()[len(before) :]}
+
+
+def exception_text():
+    import faults
+
+    faults.start()
+    driver_api.launch_wild_write()
+    try:
+        faults.torch.cuda.synchronize()
+    except RuntimeError as error:
+        return re.sub(r"\d+", "N", str(error)).splitlines()
+    raise AssertionError("the kernel did not fault")
+
+
+def fault():
+    """Not a question: the job whose core dump is taken."""
+    driver_api.start()
+    print("launching", flush=True)
+    driver_api.launch_wild_write()
+    check(driver.cuCtxSynchronize())
 
 
 if __name__ == "__main__":

@@ -3,12 +3,12 @@
 import ctypes
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 
-import torch
-
-WILD_WRITE = b"""
+PTX_START = b"""
 .version 6.3
 .target sm_50
 .address_size 64
+"""
+WILD_WRITE = b"""
 .visible .entry wild_write() {
     .reg .u64 address;
     mov.u64 address, 16;
@@ -16,6 +16,22 @@ WILD_WRITE = b"""
     ret;
 }
 """
+# It ends after two minutes all the same, so that no mishap can leave the card spinning.
+ENDLESS = b"""
+.visible .entry endless() {
+    .reg .u64 end, now;
+    .reg .pred early;
+    mov.u64 end, %globaltimer;
+    add.u64 end, end, 120000000000;
+again:
+    mov.u64 now, %globaltimer;
+    setp.lt.u64 early, now, end;
+    @early bra again;
+    ret;
+}
+"""
+
+INTEGRATED, COMPUTE_MODE, CAPABILITY_MAJOR = 18, 20, 75
 
 driver = ctypes.CDLL("libcuda.so.1")
 
@@ -26,9 +42,23 @@ def check(status):
 
 
 def start():
-    """Makes a context current."""
-    torch.zeros(1, device="cuda")
-    torch.cuda.synchronize()
+    """Makes the primary context of device 0 current."""
+    context = c_void_p()
+    check(driver.cuInit(0))
+    check(driver.cuDevicePrimaryCtxRetain(byref(context), 0))
+    check(driver.cuCtxSetCurrent(context))
+
+
+def attribute(number):
+    value = c_int()
+    check(driver.cuDeviceGetAttribute(byref(value), number, 0))
+    return value.value
+
+
+def driver_version():
+    version = c_int()
+    check(driver.cuDriverGetVersion(byref(version)))
+    return version.value
 
 
 def memory_status():
@@ -42,22 +72,32 @@ def launch(image, name):
     check(driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, None, None))
 
 
-def open_nvrtc():
+def launch_wild_write():
+    launch(PTX_START + WILD_WRITE, b"wild_write")
+
+
+def launch_endless():
+    launch(PTX_START + ENDLESS, b"endless")
+
+
+def open_nvrtc(cuda_version):
     """The one that PyTorch has loaded."""
     with open("/proc/self/maps") as maps:
         paths = [
-            line.split()[-1] for line in maps if "/libnvrtc.so" in line or "/libnvrtc-" in line
+            line.split(maxsplit=5)[-1].strip()
+            for line in maps
+            if "/libnvrtc.so" in line or "/libnvrtc-" in line
         ]
     paths = [path for path in paths if "builtins" not in path]
-    return ctypes.CDLL(paths[0] if paths else f"libnvrtc.so.{torch.version.cuda.split('.')[0]}")
+    return ctypes.CDLL(paths[0] if paths else f"libnvrtc.so.{cuda_version.split('.')[0]}")
 
 
-def cubin_for_another_gpu(source):
-    nvrtc, count = open_nvrtc(), c_int()
+def cubin_for_another_gpu(source, cuda_version):
+    nvrtc, count = open_nvrtc(cuda_version), c_int()
     check(nvrtc.nvrtcGetNumSupportedArchs(byref(count)))
     architectures = (c_int * count.value)()
     check(nvrtc.nvrtcGetSupportedArchs(architectures))
-    major, _ = torch.cuda.get_device_capability()
+    major = attribute(CAPABILITY_MAJOR)
     other = next(sm for sm in architectures if sm // 10 != major)
 
     program, size = c_void_p(), c_size_t()
@@ -82,7 +122,8 @@ def open_nvml():
     return nvml, handle
 
 
-def use_label_out_of_range():
-    scores = torch.zeros(4, 10, dtype=torch.float64, device="cuda")
-    labels = torch.tensor([0, 1, 2, 10], device="cuda")
-    return torch.nn.functional.nll_loss(scores, labels)
+def nvml_pids(nvml, gpu):
+    """NVML's status, and the processes that it lists on the card."""
+    processes, count = (ctypes.c_ulonglong * 3 * 256)(), ctypes.c_uint(256)
+    status = nvml.nvmlDeviceGetComputeRunningProcesses_v3(gpu, byref(count), processes)
+    return status, [entry[0] & 0xFFFFFFFF for entry in processes[: 0 if status else count.value]]

@@ -1,0 +1,1 @@
+../../frameworks/jobs/quiet_exit.py

@@ -1,1 +1,0 @@
-../frameworks/jobs/quiet_exit.py
