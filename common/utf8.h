@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The bytes in the character that starts a NUL-terminated text, or 0 if it is not valid UTF-8. */
@@ -20,4 +21,14 @@ static inline size_t utf8_character_length(const char *text)
         if ((at[i] & 0xc0) != 0x80)
             return 0;
     return length;
+}
+
+/* Whether the valid character that starts the text would steer a terminal, or reorder a line. */
+static inline bool utf8_is_control(const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    bool c1 = at[0] == 0xc2 && at[1] < 0xa0;
+    bool reorders = at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+                                      (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
+    return at[0] < 0x20 || at[0] == 0x7f || c1 || reorders;
 }

@@ -99,8 +99,8 @@ static void advise_free_gpu(struct finding *finding, const struct inquiry *inqui
     bool alike = !best->mig_instance && text_equals(best->name, inquiry->setup.gpu->name);
     const char *name =
         alike || !best->uuid ? arena_printf(inquiry->arena, "%" PRId64, best->index) : best->uuid;
-    advise(finding, "run with CUDA_VISIBLE_DEVICES=%s (GPU %" PRId64 " has %s free)", name,
-           best->index, BYTES(best->free_bytes));
+    advise(finding, "run with CUDA_VISIBLE_DEVICES=%s (GPU %" PRId64 " has %s free)",
+           text_shell_word(inquiry->arena, name), best->index, BYTES(best->free_bytes));
 }
 
 static void blame_others(struct finding *finding, struct inquiry *inquiry,

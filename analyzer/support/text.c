@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/shell_word.h"
 #include "common/utf8.h"
 
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
@@ -52,12 +53,11 @@ const char *text_demangled(struct arena *arena, const char *symbol)
     return kept;
 }
 
-static bool is_control(const unsigned char *at)
+const char *text_shell_word(struct arena *arena, const char *text)
 {
-    bool c1 = at[0] == 0xc2 && at[1] < 0xa0;
-    bool reorders = at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
-                                      (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
-    return at[0] < 0x20 || at[0] == 0x7f || c1 || reorders;
+    char *word = arena_alloc(arena, SHELL_WORD_GROWTH * strlen(text) + SHELL_WORD_EXTRA);
+    shell_word(word, text, strlen(text));
+    return word;
 }
 
 const char *text_printable(struct arena *arena, const char *text)
@@ -67,7 +67,7 @@ const char *text_printable(struct arena *arena, const char *text)
     char *clean = arena_alloc(arena, strlen(text) + 1), *end = clean;
     while (*text) {
         size_t length = utf8_character_length(text);
-        if (length && !is_control((const unsigned char *)text))
+        if (length && !utf8_is_control(text))
             end = mempcpy(end, text, length);
         else
             *end++ = strchr("\t\n\r", *text) ? ' ' : '?';

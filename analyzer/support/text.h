@@ -23,5 +23,8 @@ const char *text_demangled(struct arena *arena, const char *symbol);
 /* Valid UTF-8 with no control characters: for anything that came from a log, trace or process. */
 const char *text_printable(struct arena *arena, const char *text);
 
+/* One word of a command that is suggested, quoted for the shell. */
+const char *text_shell_word(struct arena *arena, const char *text);
+
 /* Prints "cudnnwatch: MESSAGE" on stderr, made printable. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
