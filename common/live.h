@@ -3,7 +3,9 @@
  *
  * The file is LIVE_FOLDER/cudnnwatch-UID-PID-START. The job holds a shared flock on it through its
  * mapping, so a file that can be locked exclusively belongs to a process that has ended, in any
- * PID namespace. Readers never write, and must check every count and offset that they follow.
+ * PID namespace. It is sparse: a part that is unused, or for which there was no room, reads as
+ * zeros, and must not be mapped by a reader. Readers never write, and must check every count and
+ * offset that they follow.
  */
 #pragma once
 
@@ -114,6 +116,10 @@ struct live_state {
     _Atomic uint64_t failures;
     _Atomic live_text failed_call, failed_status; /* the latest */
     _Atomic uint32_t pool_used;
+
+    _Atomic uint32_t detail_lost; /* some slots, launches or texts are missing for lack of room */
+    /* Of all threads together whose slots are not here: the time of the latest progress. */
+    _Atomic uint64_t unlisted_progress_ns;
 
     /*
      * A launch is complete if its epoch is before its device's, or its stream's (the stream above

@@ -1,13 +1,15 @@
 CALL_TABLES := $(sort $(wildcard shim/calls/*.calls))
 GENERATED := $(BUILD)/generated
 SHIM_OBJ := $(BUILD)/shim-obj
-SHIM_SOURCES := $(wildcard shim/*/*.c common/cpython*.c) common/status.c
-SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(SHIM_OBJ)/%.o) $(SHIM_OBJ)/wrappers.o $(SHIM_OBJ)/entries.o
+SHIM_SOURCES := $(wildcard shim/*/*.c common/cpython*.c) common/status.c common/shell_word.c
+SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(SHIM_OBJ)/%.o) $(SHIM_OBJ)/wrappers.o $(SHIM_OBJ)/entries.o \
+	$(SHIM_OBJ)/shim/base/switch_stack.o
 PROJECT_CPPFLAGS += -I$(GENERATED)
 
 # Initial-exec TLS needs no call to reach, and a preload is always there in time for it.
+# A fortified call may abort the job, and musl has none of them.
 SHIM_COMPILE = $(COMPILE) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fasynchronous-unwind-tables
+	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE
 # The last two are parts of libc from glibc 2.34 on.
 SHIM_LIBS := -Wl,--as-needed -ldl -lpthread
 
@@ -30,6 +32,13 @@ $(SHIM_OBJECTS): | $(GENERATED)/call_rows.def
 $(SHIM_OBJ)/%.o: %.c
 	@mkdir -p $(@D)
 	$(SHIM_COMPILE) -c -o $@ $<
+
+$(SHIM_OBJ)/%.o: %.S
+	@mkdir -p $(@D)
+	$(SHIM_COMPILE) -c -o $@ $<
+
+# Binding a function at its first call takes kilobytes of the stack that this code is there to spare.
+$(SHIM_OBJ)/shim/base/stack.o: SHIM_COMPILE += -fno-plt
 
 # Tracking variables through some 300 inlined wrappers would triple the build's time.
 $(SHIM_OBJ)/wrappers.o: $(GENERATED)/wrappers.c

@@ -27,6 +27,18 @@ def privileged(*prefix):
     return list(prefix)
 
 
+def with_mounts(script):
+    """A prefix that runs the job in a mount namespace of its own, after `script`."""
+    user = ["--map-root-user"] if os.geteuid() else []
+    return [
+        *privileged("unshare", *user, "--mount"),
+        "sh",
+        "-ec",
+        f'{script}; exec "$@"',
+        "-",
+    ]
+
+
 def program(name):
     require(shutil.which(name), name)
     return name

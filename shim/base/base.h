@@ -8,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "shim/base/glibc.h"
+
 #pragma GCC visibility push(hidden)
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

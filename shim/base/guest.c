@@ -86,7 +86,7 @@ static void write_without_signals(const char *line, size_t length)
 
 void guest_say(const char *format, ...)
 {
-    char line[1400] = "cudnnwatch: ";
+    char line[GUEST_LINE_BYTES] = "cudnnwatch: ";
     size_t length = strlen(line);
     va_list arguments;
     va_start(arguments, format);

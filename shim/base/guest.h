@@ -7,6 +7,10 @@
 
 #pragma GCC visibility push(hidden)
 
+enum {
+    GUEST_LINE_BYTES = 4096 /* a longer line would not reach a pipe in one piece */
+};
+
 struct guest_scope {
     int saved_errno, cancel_state;
 };

@@ -1,6 +1,7 @@
 /* Which real function each entry forwards to, for each calling object. */
 #pragma once
 
+#include "shim/base/stack.h"
 #include "shim/bind/variants.h"
 #include "shim/calls/table.h"
 
@@ -13,7 +14,7 @@ struct binding {
     void *provider; /* a handle of the library, or NULL where another preload came first */
     const struct soname *soname;
     uint16_t call;
-    bool missing; /* the library lacks the function, and `real` returns "not supported" */
+    bool missing;  /* the library lacks the function, and `real` returns "not supported" */
     bool bypassed; /* its layer is switched off, so the wrapper only forwards */
     _Atomic bool used;
     _Atomic bool taken;
@@ -35,7 +36,7 @@ HOT struct binding *binding_for(enum call call, unsigned variant, const void *ca
         if (likely((uintptr_t)caller - LOAD(binding->low) < span))
             return binding;
     }
-    return binding_make(call, variant, caller);
+    return (struct binding *)WITH_STACK(binding_make, call, variant, caller);
 }
 
 /* A function that stands for `real` and is watched; `real` itself if the call has no thunk left. */

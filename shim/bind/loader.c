@@ -14,6 +14,34 @@ static const char held_error_marker[] = "cudnnwatch_held_error";
 
 static _Atomic unsigned closings;
 
+struct search {
+    const char *name;
+    void *function;
+    bool past_shim;
+};
+
+static int search_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    struct link_map map = {.l_addr = info->dlpi_addr};
+    for (size_t i = 0; i < info->dlpi_phnum; i++)
+        if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            map.l_ld = (void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+    if (search->past_shim)
+        search->function = object_function(&map, search->name);
+    search->past_shim |= map.l_ld == _DYNAMIC;
+    return search->function != NULL;
+}
+
+/* musl gives no way to an object's link map. */
+static void *following_in_musl(const char *name)
+{
+    struct search search = {.name = name};
+    dl_iterate_phdr(search_object, &search);
+    return search.function;
+}
+
 /*
  * Follows the load order, as dlsym(RTLD_NEXT) would, but leaves dlerror() alone and allocates
  * nothing: allocators look up malloc through here. The walk ends at glibc, which is never unloaded.
@@ -23,7 +51,9 @@ static void *following(void *_Atomic *known, const char *name, bool glibc_only)
     void *function = LOAD(*known);
     if (likely(function))
         return function;
-    for (const struct link_map *map = object_of_shim()->l_next; map && !function;
+    if (!under_glibc())
+        function = following_in_musl(name);
+    for (const struct link_map *map = function ? NULL : object_of_shim()->l_next; map && !function;
          map = map->l_next) {
         const char *soname = object_soname(map);
         if (!glibc_only || starts_with(soname, "libc.so") || starts_with(soname, "libdl.so"))

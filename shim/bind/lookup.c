@@ -3,6 +3,7 @@
 #include "shim/base/settings.h"
 #include "shim/bind/resolve.h"
 #include "shim/calls/abi.h"
+#include "shim/state/blind_spots.h"
 #include "shim/trace/session.h"
 
 enum {
@@ -32,16 +33,32 @@ static bool comes_just_before_shim(const struct link_map *caller)
     return next == object_of_shim();
 }
 
+static bool does_gpu_work(enum call call)
+{
+    return call != CALL_COUNT && call_rows[call].library == LIBRARY_DRIVER &&
+           (call_rows[call].kind == KIND_LAUNCH || call_rows[call].kind == KIND_COPY);
+}
+
 /* NULL leaves the lookup to the next dlsym. */
 static void *watched_lookup(enum call call, void *handle, const void *caller_address)
 {
     const struct call_row *row = &call_rows[call];
+    if (!binding_layer_is_on(row->library)) {
+        if (row->library == LIBRARY_DRIVER)
+            blind_spot_mark(BLIND_driver_off);
+        return NULL;
+    }
+    LOADER_SCOPE;
+    loader_forget_error(); /* as the lookup itself does */
     const struct link_map *caller = resolve_caller(caller_address).map;
     if (caller && is_driver_or_profiler(caller))
         return NULL;
     /* "Next" means the same to us only for the object just before us. */
-    if (handle == RTLD_NEXT && (!caller || !comes_just_before_shim(caller)))
+    if (handle == RTLD_NEXT && (!caller || !comes_just_before_shim(caller))) {
+        if (does_gpu_work(call))
+            blind_spot_mark(BLIND_lookup);
         return NULL;
+    }
 
     /* Only the library's own function counts: not a framework's stub, nor a cuDNN sublibrary's. */
     void *own = loader_symbol(handle, row->symbol);
@@ -58,15 +75,11 @@ static void *watched_lookup(enum call call, void *handle, const void *caller_add
 
 struct route lookup_route(void *handle, const char *name, const void *caller)
 {
-    enum call call = name ? call_named(name) : CALL_COUNT;
-    if (call != CALL_COUNT && binding_layer_is_on(call_rows[call].library)) {
-        LOADER_SCOPE;
-        loader_forget_error(); /* as the lookup itself does */
-        void *function = watched_lookup(call, handle, caller);
-        if (function)
-            return (struct route){.function = function};
-    }
-    return (struct route){.next = loader_next_dlsym()};
+    enum call call = name && under_glibc() ? call_named(name) : CALL_COUNT;
+    void *function =
+        call == CALL_COUNT ? NULL : (void *)WITH_STACK(watched_lookup, call, handle, caller);
+    return function ? (struct route){.function = function}
+                    : (struct route){.next = loader_next_dlsym()};
 }
 
 static bool is_version_of(const char *symbol, const char *name)
@@ -92,8 +105,12 @@ static enum call driver_call(const char *name, int version, bool per_thread)
 void entry_point_wrap(const struct binding *lookup, const char *name, void **function, int version,
                       uint64_t flags)
 {
-    if (!name || !function || !*function || !settings_driver_layer())
+    if (!name || !function || !*function)
         return;
+    if (!settings_driver_layer()) {
+        blind_spot_mark(BLIND_driver_off);
+        return;
+    }
     if (version == ENTRY_POINT_RUNTIME_VERSION) {
         /* The soname gives the major alone. The lookup came with 11.3, and no row changes within
          * one. */
@@ -106,4 +123,7 @@ void entry_point_wrap(const struct binding *lookup, const char *name, void **fun
     enum call call = driver_call(name, version, per_thread);
     if (call != CALL_COUNT)
         *function = binding_thunk(call, *function, soname_of_variant(LIBRARY_DRIVER, 0), NULL);
+    else if (version > NEWEST_CHECKED_VERSION &&
+             does_gpu_work(driver_call(name, NEWEST_CHECKED_VERSION, per_thread)))
+        blind_spot_mark(BLIND_lookup);
 }

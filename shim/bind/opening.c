@@ -5,6 +5,7 @@
 #include "shim/base/settings.h"
 #include "shim/bind/resolve.h"
 #include "shim/calls/wrapper.h"
+#include "shim/state/blind_spots.h"
 #include "shim/trace/session.h"
 
 static const char driver_name[] = "libcuda.so.1";
@@ -83,13 +84,21 @@ static void record_missing_driver(const void *caller)
     call_end(&call);
 }
 
+static void look_for_driver(const void *caller)
+{
+    LOADER_SCOPE;
+    loader_forget_error(); /* as dlopen itself does */
+    if (will_miss_driver(caller))
+        record_missing_driver(caller);
+}
+
 struct route opening_route(const char *name, int flags, const void *caller)
 {
-    if (name && !(flags & RTLD_NOLOAD) && same_text(name, driver_name) && settings_driver_layer()) {
-        LOADER_SCOPE;
-        loader_forget_error(); /* as dlopen itself does */
-        if (will_miss_driver(caller))
-            record_missing_driver(caller);
+    if (name && !(flags & RTLD_NOLOAD) && under_glibc()) {
+        if (flags & RTLD_DEEPBIND)
+            blind_spot_mark(BLIND_deepbind);
+        if (same_text(name, driver_name) && settings_driver_layer())
+            WITH_STACK(look_for_driver, caller);
     }
     return (struct route){.next = loader_next_dlopen()};
 }

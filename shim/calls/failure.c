@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "shim/base/stack.h"
 #include "shim/calls/reason.h"
 #include "shim/capture/driver.h"
 #include "shim/capture/libraries.h"
 #include "shim/capture/python.h"
 #include "shim/capture/survey.h"
+#include "shim/trace/hint.h"
 #include "shim/trace/occurrence.h"
 #include "shim/trace/session.h"
 #include "shim/trace/tallies.h"
@@ -37,7 +39,6 @@ static bool is_routine(const struct invocation *call, enum status_family family,
 /* cuBLASLt and others look for the driver as they load, also in a process that never uses CUDA. */
 static bool is_probe_at_load(const struct invocation *call)
 {
-    GUEST_SCOPE;
     return call->driver && call->kind == KIND_LOOKUP && !self.slot && native_stack_within_loader();
 }
 
@@ -163,6 +164,8 @@ static void record_outermost(const struct invocation *call, enum status_family f
                              const struct argument *arguments)
 {
     GUEST_SCOPE;
+    if (is_probe_at_load(call))
+        return;
     if (!self.slot)
         thread_begin();
     struct occurrence occurrence = {.call = call,
@@ -178,6 +181,8 @@ static void record_outermost(const struct invocation *call, enum status_family f
         occurrence.echo_of = self.last_runtime_failure;
 
     int id = record(&occurrence);
+    if (!occurrence.echo_of)
+        hint_note_failure(call->id, family, code);
 
     self.inner_count = 0;
     if (call->id == CALL_cudaGetLastError && !status_is_sticky(family, code)) {
@@ -199,31 +204,36 @@ void call_failed(struct invocation call, int code, const struct argument *argume
     } else if (!call.outermost) {
         PUBLISH(call.binding->used, true);
         note_inner(call.id, family, code, arguments_requested_bytes(arguments));
-    } else if (!is_probe_at_load(&call)) {
-        record_outermost(&call, family, code, arguments);
+    } else {
+        WITH_STACK(record_outermost, &call, family, code, arguments);
     }
 }
 
-void search_note_results(struct invocation call, const struct argument *arguments, const int *count,
-                         const struct algorithm_result *results)
+static void record_search_results(const struct invocation *call, const struct argument *arguments,
+                                  int count, const struct algorithm_result *results)
 {
-    if (!call.outermost || !count || !results)
-        return;
     GUEST_SCOPE;
     call_absorb_inner_failures();
     struct argument with_algorithm[MOST_ARGUMENTS] = {{.role = ARGUMENT_ALGO}};
     for (size_t i = 0; arguments[i].role != ARGUMENT_END && i + 2 < MOST_ARGUMENTS; i++)
         with_algorithm[i + 1] = arguments[i];
-    for (int i = 0; i < *count; i++) {
+    for (int i = 0; i < count; i++) {
         if (results[i].status == 0)
             continue;
         with_algorithm[0].value = results[i].algorithm;
-        struct occurrence occurrence = {.call = &call,
+        struct occurrence occurrence = {.call = call,
                                         .arguments = with_algorithm,
-                                        .family = soname_status_family(call.binding->soname),
+                                        .family = soname_status_family(call->binding->soname),
                                         .code = results[i].status,
                                         .call_succeeded = true};
         record(&occurrence);
     }
     self.inner_count = 0;
+}
+
+void search_note_results(struct invocation call, const struct argument *arguments, const int *count,
+                         const struct algorithm_result *results)
+{
+    if (call.outermost && count && results)
+        WITH_STACK(record_search_results, &call, arguments, *count, results);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "shim/base/stack.h"
 #include "shim/bind/lookup.h"
 #include "shim/calls/backend.h"
 #include "shim/calls/failure.h"
@@ -48,7 +49,7 @@ HOT bool call_begin(struct invocation *call, enum call id, enum call_kind kind, 
         return false;
     }
     if (call_starts_trace(call) && unlikely(!self.slot))
-        thread_begin();
+        WITH_STACK(thread_begin);
     call->slot = self.slot;
     return true;
 }
@@ -125,7 +126,7 @@ HOT void call_launched(struct invocation *call, uint32_t stream, bool names_kern
                  call->entered_ns);
     INCREMENT(call->slot->launches);
     if (unlikely(LOAD(progress_owed) & device_bit(self.device)))
-        progress_record(call->driver);
+        WITH_STACK(progress_record, call->driver);
 }
 
 HOT bool call_chose_plan(const struct invocation *call)
@@ -149,16 +150,18 @@ HOT void call_count_progress(const struct invocation *call)
         INCREMENT(call->slot->copies);
     if (call->kind == KIND_SYNC)
         INCREMENT(call->slot->syncs);
-    if (call->kind == KIND_COPY || call->kind == KIND_SYNC) /* these may have waited long */
-        STORE(call->slot->progress_ns, coarse_ns());
-    if (call->kind == KIND_LAUNCH)
-        STORE(call->slot->progress_ns, call->entered_ns);
+    if (call->kind != KIND_COPY && call->kind != KIND_SYNC && call->kind != KIND_LAUNCH)
+        return;
+    uint64_t now_ns = call->kind == KIND_LAUNCH ? call->entered_ns : coarse_ns(); /* after a wait */
+    STORE(call->slot->progress_ns, now_ns);
+    if (unlikely(self.unlisted) && LOAD(live->unlisted_progress_ns) != now_ns)
+        STORE(live->unlisted_progress_ns, now_ns);
 }
 
 HOT void call_succeeded(const struct invocation *call)
 {
     if (call_starts_trace(call) && unlikely(!LOAD(call->binding->used)))
-        libraries_note_use(call->binding, true, call->outermost && !call->driver);
+        WITH_STACK(libraries_note_use, call->binding, true, call->outermost && !call->driver);
     if (!call_is_outermost(call))
         return;
     if (unlikely(self.inner_count))
@@ -168,7 +171,7 @@ HOT void call_succeeded(const struct invocation *call)
     bool needs_context = call->kind == KIND_ALLOCATE || call->kind == KIND_LAUNCH;
     if (!call->driver && (init || needs_context) &&
         unlikely(!(LOAD(*(init ? &surveyed_at_init : &surveyed)) & device_bit(self.device))))
-        survey_after_success(init);
+        WITH_STACK(survey_after_success, init);
 }
 
 HOT void call_end(const struct invocation *call)

@@ -2,11 +2,11 @@
 
 #include <execinfo.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "shim/base/stack.h"
 #include "shim/bind/loader.h"
 #include "shim/capture/modules.h"
 #include "shim/state/thread.h"
@@ -14,8 +14,7 @@
 #include "shim/trace/session.h"
 
 enum {
-    SHIM_FRAMES = 8,
-    LIBUNWIND_STACK_BYTES = 48 * 1024
+    SHIM_FRAMES = 12
 };
 
 typedef int backtrace_function(void **frames, int room);
@@ -43,22 +42,6 @@ bool native_stack_within_loader(void)
     return false;
 }
 
-static bool has_stack_for_libunwind(void)
-{
-    if (self.tid == getpid())
-        return true;
-    pthread_attr_t attributes;
-    if (!self.stack_bottom && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *bottom;
-        size_t size;
-        if (pthread_attr_getstack(&attributes, &bottom, &size) == 0)
-            self.stack_bottom = (uintptr_t)bottom;
-        pthread_attr_destroy(&attributes);
-    }
-    return self.stack_bottom &&
-           (uintptr_t)__builtin_frame_address(0) - self.stack_bottom > LIBUNWIND_STACK_BYTES;
-}
-
 static ino_t pipe_inode(int descriptor)
 {
     struct stat status;
@@ -84,7 +67,7 @@ void native_stack_speed_up(void)
 {
     static atomic_flag tried;
     static _Atomic bool settled;
-    if (LOAD(settled) || session_in_forked_child() || !has_stack_for_libunwind() ||
+    if (LOAD(settled) || session_in_forked_child() || !stack_has_room() ||
         atomic_flag_test_and_set(&tried))
         return;
     STORE(settled, true);
@@ -105,7 +88,7 @@ void native_stack_speed_up(void)
  */
 static bool libunwind_is_safe(void)
 {
-    if (!ACQUIRE(libunwind.backtrace) || session_in_forked_child() || !has_stack_for_libunwind())
+    if (!ACQUIRE(libunwind.backtrace) || session_in_forked_child() || !stack_has_room())
         return false;
     if (!libunwind.pipe_inode || pipe_inode(libunwind.pipe[0]) != libunwind.pipe_inode ||
         pipe_inode(libunwind.pipe[1]) != libunwind.pipe_inode ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/cpython.h"
+#include "shim/base/stack.h"
 #include "shim/state/intern.h"
 #include "shim/state/thread.h"
 
@@ -42,7 +43,9 @@ HOT live_position python_position(void)
         python_note_thread(state);
     uint64_t key = cpython_position_hash(LOAD(interpreter.layout), state, LIVE_POSITION_FRAMES);
     uint32_t position = key ? intern_find(key) : 0;
-    return likely(position != INTERN_ABSENT) ? position : python_new_position(state, key);
+    return likely(position != INTERN_ABSENT)
+               ? position
+               : (live_position)WITH_STACK(python_new_position, state, key);
 }
 
 /* Tells apart the stacks that python_write_stack() would write, without reading any text. */

@@ -35,6 +35,7 @@ static uint32_t reserve(size_t size)
         if (start + size > LIVE_POOL_BYTES)
             return 0;
     } while (!atomic_compare_exchange_weak(&live->pool_used, &used, start + size));
+    live_prepare(live->pool + start, size);
     return start;
 }
 

@@ -1,6 +1,7 @@
 /* The names of kernels, by whatever handle they are launched with. */
 #pragma once
 
+#include "shim/base/stack.h"
 #include "shim/state/intern.h"
 
 #pragma GCC visibility push(hidden)
@@ -16,7 +17,7 @@ live_text kernel_first_use(const void *handle) COLD;
 HOT live_text kernel_text(const void *handle)
 {
     uint32_t text = intern_find(kernel_key(handle));
-    return likely(text != INTERN_ABSENT) ? text : kernel_first_use(handle);
+    return likely(text != INTERN_ABSENT) ? text : (live_text)WITH_STACK(kernel_first_use, handle);
 }
 
 /* From the runtime's registration, which runs tens of thousands of times in an import. */

@@ -1,128 +1,192 @@
+/*
+ * The state is private memory, over which pages of a sparse file are mapped as they come into use.
+ * A page is reserved before it is mapped, since one that was refused later would be a SIGBUS in the
+ * job. A page for which there is no room stays private: the trace still has what it holds.
+ */
 #include "shim/state/live.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/falloc.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "shim/base/guest.h"
+#include "shim/base/stack.h"
+#include "shim/state/blind_spots.h"
+#include "shim/state/live_folder.h"
+#include "shim/trace/session.h"
 
 enum {
-    /* `report` wants the states of killed processes, but the job's data loaders want the room. */
-    DEAD_STATES_KEPT = 16,
-    DEAD_STATE_SECONDS = 24 * 60 * 60,
-    ROOM_LEFT_FOR_THE_JOB = 8 * sizeof(struct live_state),
-    NAME_BYTES = 64,
+    UNIT_BYTES = 4096, /* the smallest page */
+    MOST_BYTES_BEFORE_WORK = 64 << 10,
+    FIRST_POOL_BYTES = 8 << 10, /* the names of the calls */
 };
 
 static struct live_state private_state;
-static char path[sizeof LIVE_FOLDER + NAME_BYTES];
+static struct {
+    char path[sizeof LIVE_FOLDER + 64];
+    ino_t inode;
+    size_t shared_bytes;
+    _Atomic bool launched;
+    /* Whether it is settled, for each unit, that it is shared or that it stays private. */
+    _Atomic bool settled[sizeof(struct live_state) / UNIT_BYTES + 1];
+} file;
 
 struct live_state *live = &private_state;
 
-static bool is_dead(int folder, const char *name, time_t *modified)
+static bool is_settled(size_t offset, size_t size)
 {
-    int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (file < 0)
-        return false;
-    struct stat status;
-    /* A new file is empty until its maker holds the lock. */
-    bool dead = fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-                status.st_uid == geteuid() && status.st_size > 0 &&
-                flock(file, LOCK_EX | LOCK_NB) == 0;
-    /* Its age counts from when it was first found dead, which being read-only marks. */
-    if (dead && (status.st_mode & S_IWUSR) && fchmod(file, S_IRUSR) == 0 &&
-        futimens(file, NULL) == 0)
-        status.st_mtime = time(NULL);
-    *modified = dead ? status.st_mtime : 0;
-    close(file);
-    return dead;
+    for (size_t unit = offset / UNIT_BYTES; unit <= (offset + size - 1) / UNIT_BYTES; unit++)
+        if (!ACQUIRE(file.settled[unit]))
+            return false;
+    return true;
 }
 
-static void remove_old_states(const char *prefix)
+static void *map_private(void *place, size_t size)
 {
-    static struct dead_state {
-        time_t modified;
-        char name[NAME_BYTES];
-    } kept[DEAD_STATES_KEPT + 1];
-    size_t count = 0;
-    DIR *folder = opendir(LIVE_FOLDER);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        struct dead_state *added = &kept[count];
-        if (!starts_with(entry->d_name, prefix) || strlen(entry->d_name) >= NAME_BYTES ||
-            !is_dead(dirfd(folder), entry->d_name, &added->modified))
-            continue;
-        memcpy(added->name, entry->d_name, strlen(entry->d_name) + 1);
-        struct dead_state *oldest = added;
-        for (size_t i = 0; i < count; i++)
-            if (kept[i].modified < oldest->modified)
-                oldest = &kept[i];
-        if (count < DEAD_STATES_KEPT && time(NULL) - oldest->modified < DEAD_STATE_SECONDS) {
-            count++;
+    return mmap(place, size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | (place ? MAP_FIXED : 0), -1, 0);
+}
+
+/* Others may be growing at this moment, so the share is checked again once the pages are taken. */
+static bool share_pages(int descriptor, size_t offset, size_t size, enum live_share share)
+{
+    char *place = (char *)live + offset;
+    size_t in_file = size < sizeof *live - offset ? size : sizeof *live - offset;
+    errno = live_folder_has_room(size, share)
+                ? posix_fallocate(descriptor, (off_t)offset, (off_t)in_file)
+                : ENOSPC;
+    if (errno)
+        return false;
+    if (live_folder_has_room(0, share)) {
+        if (mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor,
+                 (off_t)offset) != MAP_FAILED) {
+            file.shared_bytes += size;
+            return true;
+        }
+        map_private(place, size); /* a fixed mapping that fails may have removed the old one */
+    }
+    fallocate(descriptor, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE, (off_t)offset, (off_t)size);
+    errno = ENOSPC;
+    return false;
+}
+
+static bool has_begun_work(void)
+{
+    for (size_t i = 0; i < LIVE_DEVICES; i++)
+        if (LOAD(live->devices[i].peak_bytes))
+            return true;
+    return LOAD(file.launched);
+}
+
+/* Settles every page of the range. False if one stays private. A descriptor of -1 shares none. */
+static bool settle(int descriptor, size_t offset, size_t size, enum live_share share)
+{
+    size_t page = getpagesize();
+    bool all_shared = true;
+    for (size_t start = offset / page * page, end; start < offset + size; start = end) {
+        for (end = start; end < offset + size && !is_settled(end, 1);)
+            end += page;
+        if (end == start) {
+            end += page;
             continue;
         }
-        unlinkat(dirfd(folder), oldest->name, 0);
-        *oldest = *added;
+        bool allowed = share == SHARE_IN_ALL ||
+                       file.shared_bytes + end - start <= MOST_BYTES_BEFORE_WORK ||
+                       has_begun_work();
+        all_shared &=
+            descriptor >= 0 && allowed && share_pages(descriptor, start, end - start, share);
+        if (!all_shared)
+            STORE(live->detail_lost, true);
+        for (size_t unit = start / UNIT_BYTES;
+             unit < end / UNIT_BYTES && unit < COUNT_OF(file.settled); unit++)
+            PUBLISH(file.settled[unit], true);
     }
-    closedir(folder);
+    return all_shared;
 }
 
-static bool has_room(int file)
+/* No descriptor is kept, since the job may close or reuse any. */
+static int reopen(void)
 {
-    struct statvfs folder;
-    if (!guest_may_grow_to(sizeof *live)) {
-        errno = EFBIG;
-        return false;
-    }
-    if (fstatvfs(file, &folder) == 0 && folder.f_blocks &&
-        folder.f_bavail * folder.f_frsize < ROOM_LEFT_FOR_THE_JOB) {
-        errno = ENOSPC;
-        return false;
-    }
-    /* Every page is reserved now: one that was refused later would be a SIGBUS in the job. */
-    errno = posix_fallocate(file, 0, sizeof *live);
-    return errno == 0;
+    struct stat status;
+    int descriptor = open(file.path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0 || (fstat(descriptor, &status) == 0 && status.st_ino == file.inode))
+        return descriptor;
+    close(descriptor);
+    return -1;
 }
 
-static struct live_state *map_shared(void)
+static void grow(size_t offset, size_t size)
 {
-    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (file < 0)
-        return NULL;
-    void *state = MAP_FAILED;
-    if (flock(file, LOCK_SH) == 0 && has_room(file))
-        state = mmap(NULL, sizeof *live, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    int error = errno;
-    close(file);
+    GUEST_SCOPE;
+    SESSION_LOCKED;
+    int descriptor = reopen();
+    settle(descriptor, offset, size, SHARE_WITH_DETAIL);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+void live_prepare(const void *part, size_t size)
+{
+    size_t offset = (uintptr_t)part - (uintptr_t)live;
+    if (file.path[0] && !is_settled(offset, size))
+        WITH_STACK(grow, offset, size);
+}
+
+void live_note_launch(void)
+{
+    STORE(file.launched, true);
+}
+
+static bool share_first_pages(int descriptor)
+{
+    struct stat status;
+    errno = EFBIG;
+    if (!guest_may_grow_to(sizeof *live) || flock(descriptor, LOCK_SH) != 0 ||
+        fstat(descriptor, &status) != 0 || ftruncate(descriptor, sizeof *live) != 0)
+        return false;
+    file.inode = status.st_ino;
+    return settle(descriptor, 0, offsetof(struct live_state, threads[1]), SHARE_IN_ALL) &&
+           settle(descriptor, offsetof(struct live_state, pool), FIRST_POOL_BYTES, SHARE_IN_ALL);
+}
+
+/* Gives an errno. */
+static int open_shared(void)
+{
+    int descriptor = open(file.path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return errno;
+    void *state = map_private(NULL, sizeof *live);
     if (state != MAP_FAILED)
-        return state;
-    unlink(path);
-    errno = error;
-    return NULL;
+        live = state;
+    int error = state != MAP_FAILED && share_first_pages(descriptor) ? 0 : errno;
+    close(descriptor);
+    if (error)
+        unlink(file.path);
+    if (error && state != MAP_FAILED) {
+        live = &private_state;
+        munmap(state, sizeof *live);
+    }
+    return error;
 }
 
 int live_open(uint64_t start_time_ns)
 {
-    char prefix[32];
-    snprintf(prefix, sizeof prefix, LIVE_PREFIX "%u-", geteuid());
-    remove_old_states(prefix);
-    snprintf(path, sizeof path, LIVE_FOLDER "/%s%d-%" PRIx64, prefix, getpid(), start_time_ns);
-    struct live_state *shared = map_shared();
-    int error = shared ? 0 : errno;
-    if (!shared) {
-        path[0] = '\0';
+    live_folder_tidy();
+    memset((void *)&file, 0, sizeof file);
+    snprintf(file.path, sizeof file.path, LIVE_FOLDER "/%s%d-%" PRIx64, live_folder_prefix(),
+             getpid(), start_time_ns);
+    int error = open_shared();
+    if (error) {
+        file.path[0] = '\0';
+        blind_spot_mark(BLIND_unshared);
         if (private_state.version)
             memset(&private_state, 0, sizeof private_state);
     }
-    live = shared ? shared : &private_state;
     live->version = LIVE_VERSION;
     live->size = sizeof *live;
     live->pid = getpid();
@@ -137,21 +201,21 @@ void live_publish(void)
 
 const char *live_path(void)
 {
-    return path[0] ? path : NULL;
+    return file.path[0] ? file.path : NULL;
 }
 
 void live_remove_file(void)
 {
-    if (path[0])
-        unlink(path);
+    if (file.path[0])
+        unlink(file.path);
 }
 
 void live_abandon(void)
 {
     /* Replaced and not unmapped: the fork may have come from inside a wrapped call. */
     if (live != &private_state)
-        (void)mmap(live, sizeof *live, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+        map_private(live, sizeof *live);
     live = &private_state;
-    path[0] = '\0';
+    file.path[0] = '\0';
+    blind_spot_clear(BLIND_unshared);
 }

@@ -13,6 +13,15 @@ extern struct live_state *live;
 int live_open(uint64_t start_time_ns);
 void live_publish(void);
 
+/*
+ * Call it before the first write to a thread's slot, a ring or a part of the pool. It shares that
+ * part if there is room, and otherwise leaves it private for good.
+ */
+void live_prepare(const void *part, size_t size);
+
+/* Until it launches or allocates, a process shares little. */
+void live_note_launch(void);
+
 /* NULL if the state is private. */
 const char *live_path(void);
 

@@ -23,6 +23,7 @@ static void thread_end(void *unused)
         self.slot->in_flight = 0;
         PUBLISH(self.slot->tid, 0);
         self.slot = &self.spare_slot;
+        self.unlisted = true;
     }
     if (self.ring)
         PUBLISH(self.ring->owned, 0);
@@ -43,6 +44,7 @@ static struct live_thread *take_slot(void)
     for (size_t i = 0; i < LIVE_THREADS; i++) {
         struct live_thread *slot = &live->threads[i];
         int32_t nobody = 0;
+        live_prepare(slot, sizeof *slot);
         if (LOAD(slot->tid) || !atomic_compare_exchange_strong(&slot->tid, &nobody, self.tid))
             continue;
         size_t used = LOAD(slots_used);
@@ -65,18 +67,22 @@ void thread_begin(void)
     if (has_ending_key)
         pthread_setspecific(ending_key, &self);
     self.slot = take_slot();
+    self.unlisted = self.slot == &self.spare_slot || LOAD(live->detail_lost);
     self.wants_ring = true;
 }
 
 void thread_take_ring(void)
 {
     self.wants_ring = false;
-    for (struct live_ring *ring = live->rings; ring < live->rings + LIVE_RINGS; ring++)
+    live_note_launch();
+    for (struct live_ring *ring = live->rings; ring < live->rings + LIVE_RINGS; ring++) {
+        live_prepare(ring, sizeof *ring);
         if (!LOAD(ring->owned) && !atomic_exchange(&ring->owned, 1)) {
             STORE(ring->tid, self.tid);
             self.ring = ring;
             return;
         }
+    }
 }
 
 void thread_restart(void)

@@ -24,6 +24,7 @@ struct thread {
     bool capturing;
     bool holds_lock;
     bool dlerror_pending;
+    bool unlisted; /* readers of the live state may not see its slot */
     uint16_t loader_depth;
     uint32_t depth; /* wrapped calls in flight */
     int device;
@@ -40,7 +41,7 @@ struct thread {
     char *held_dlerror;
     char *held_reason;
     void *reason_provider, *reason_reader;
-    uintptr_t stack_bottom, python_state;
+    uintptr_t python_state;
     struct object last_caller;
     unsigned last_caller_closings;
     struct binding spare_binding;

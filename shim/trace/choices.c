@@ -1,5 +1,6 @@
 #include "shim/trace/choices.h"
 
+#include "shim/base/stack.h"
 #include "shim/trace/json.h"
 #include "shim/trace/session.h"
 
@@ -18,26 +19,31 @@ static struct {
 } records[CHOICE_SLOTS];
 static unsigned shape_count;
 
-void choice_record(struct invocation call, const struct argument *arguments)
+static void record(const struct invocation *call, const struct argument *arguments)
 {
     GUEST_SCOPE;
     SESSION_LOCKED;
     for (size_t probe = 0; probe < CHOICE_PROBES; probe++) {
-        size_t index = (call.shapes_hash + probe) % CHOICE_SLOTS;
+        size_t index = (call->shapes_hash + probe) % CHOICE_SLOTS;
         uint64_t present = LOAD(choices[index].shapes_hash);
-        if (present && present != call.shapes_hash)
+        if (present && present != call->shapes_hash)
             continue;
         if (!present && ++shape_count >= MOST_SHAPES)
             STORE(choices_full, true);
         STORE(choices[index].choice,
-              ++records[index].changes < MOST_CHANGES ? call.choice : CHOICE_FROZEN);
-        STORE(choices[index].shapes_hash, call.shapes_hash);
+              ++records[index].changes < MOST_CHANGES ? call->choice : CHOICE_FROZEN);
+        STORE(choices[index].shapes_hash, call->shapes_hash);
         json_begin("algorithm");
-        json_text("call", call_rows[call.id].name);
+        json_text("call", call_rows[call->id].name);
         arguments_write(arguments);
         trace_rewrite(&records[index].line);
         return;
     }
+}
+
+void choice_record(struct invocation call, const struct argument *arguments)
+{
+    WITH_STACK(record, &call, arguments);
 }
 
 void choices_reset(void)

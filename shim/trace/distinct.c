@@ -59,14 +59,6 @@ uint64_t distinct_count(struct distinct_failure *failure)
     return ++occurrences;
 }
 
-bool distinct_any_call_failed(void)
-{
-    for (int i = 0; i < count; i++)
-        if (!failures[i].key.call_succeeded)
-            return true;
-    return false;
-}
-
 void distinct_reset(void)
 {
     count = 0;

@@ -34,7 +34,6 @@ struct distinct_failure *distinct_add(const struct failure_key *key);
 /* Counts an occurrence, and gives its place among those of all failures. */
 uint64_t distinct_count(struct distinct_failure *failure);
 
-bool distinct_any_call_failed(void);
 void distinct_reset(void);
 
 #pragma GCC visibility pop

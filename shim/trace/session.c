@@ -21,6 +21,7 @@
 #include "shim/state/launches.h"
 #include "shim/trace/choices.h"
 #include "shim/trace/distinct.h"
+#include "shim/trace/hint.h"
 #include "shim/trace/json.h"
 #include "shim/trace/tallies.h"
 
@@ -76,11 +77,11 @@ static void after_fork_in_child(void)
 __attribute__((constructor)) static void arrive(void)
 {
     static atomic_flag arrived;
-    if (atomic_flag_test_and_set(&arrived))
+    if (!under_glibc() || atomic_flag_test_and_set(&arrived))
         return;
     GUEST_SCOPE;
     guest_arrive();
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
 /* The tables are large and sparsely used, and one huge page would make 2 MiB of them resident. */
@@ -102,18 +103,8 @@ void session_prepare(void)
     python_prepare();
 }
 
-/* One rank's failure may only follow from another's, so a rank names the whole folder. */
-static void say_how_to_read_trace(void)
+static void finish(int status)
 {
-    const char *path = trace_path(), *quote = strpbrk(path, " $&;()*?") ? "'" : "";
-    size_t length = live->rank == UNKNOWN ? strlen(path) : (size_t)(file_name_of(path) - path);
-    guest_say("a CUDA or cuDNN call failed. To see why: cudnnwatch report %s%.*s%s", quote,
-              (int)length, path, quote);
-}
-
-static void session_end(int status, void *unused)
-{
-    (void)unused;
     if (!LOAD(started) || self.holds_lock || live->pid != getpid())
         return;
     GUEST_SCOPE;
@@ -129,8 +120,14 @@ static void session_end(int status, void *unused)
     json_number("work", (int64_t)threads_work());
     trace_append();
     live_remove_file();
-    if ((status & 0xff) && distinct_any_call_failed() && trace_path() && !settings_run())
-        say_how_to_read_trace();
+    if ((status & 0xff) && trace_path() && !settings_run())
+        hint_give(trace_path(), live->rank != UNKNOWN);
+}
+
+static void session_end(int status, void *unused)
+{
+    (void)unused;
+    WITH_STACK(finish, status);
 }
 
 static void forget_parent(void)
@@ -144,6 +141,7 @@ static void forget_parent(void)
     distinct_reset();
     tallies_reset();
     choices_reset();
+    hint_reset();
 }
 
 static void create_trace(uint64_t time_ns)

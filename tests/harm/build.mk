@@ -1,4 +1,5 @@
-HARM_SOURCES := tests/harm/rude_jobs.c tests/harm/threaded_jobs.c tests/shim/scenario.c
+HARM_SOURCES := tests/harm/rude_jobs.c tests/harm/threaded_jobs.c tests/harm/fiber_jobs.c \
+    tests/harm/crowded_jobs.c tests/shim/scenario.c
 TEST_PROGRAMS += $(addprefix $(BUILD)/harm/,job job-asan failing_malloc.so)
 
 # A sanitizer stands in for dlopen and loses the RUNPATH, so the driver is loaded beforehand.

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-import needs
 from harness import BUILD, SHIM, environment, records, report, shim_settings
+from needs import with_mounts
 
 ALL_OF_FAIL = {
     "cudnnConvolutionForward": 1,
@@ -16,18 +16,6 @@ ALL_OF_FAIL = {
     "cudaSetDevice": 1,
     "cudaGetLastError": 1,
 }
-
-
-def with_mounts(script):
-    """A prefix that runs the job in a mount namespace of its own, after `script`."""
-    user = ["--map-root-user"] if os.geteuid() else []
-    return [
-        *needs.privileged("unshare", *user, "--mount"),
-        "sh",
-        "-ec",
-        f'{script}; exec "$@"',
-        "-",
-    ]
 
 
 def test_a_missing_folder_is_made(job):

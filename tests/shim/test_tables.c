@@ -15,6 +15,11 @@
 static struct live_state state;
 struct live_state *live = &state;
 
+void live_prepare(const void *part, size_t size)
+{
+    assert_true((const char *)part + size <= state.pool + sizeof state.pool);
+}
+
 static void a_noisy_call_leaves_room_for_another(void **unused)
 {
     (void)unused;
