@@ -33,6 +33,12 @@ bool is_cuda_library(const char *path)
                                             "libcudnn", "libcublas", "libnccl"));
 }
 
+bool is_way_to_gpu_work(const char *symbol)
+{
+    return ANY_OF(text_starts_with, symbol, "cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset",
+                  "cuGetProcAddress");
+}
+
 bool is_collective_kernel(const char *name)
 {
     return ANY_OF(text_contains, name, "ncclKernel", "ncclDevKernel", "ncclSymDevKernel",

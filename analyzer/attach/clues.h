@@ -6,6 +6,8 @@
 /* The driver, the runtime, cuDNN, cuBLAS, NCCL or the PTX compiler. */
 bool is_cuda_library(const char *path);
 bool is_ptx_compiler(const char *path);
+/* A driver function that does work on the GPU, or hands out those that do. */
+bool is_way_to_gpu_work(const char *symbol);
 bool is_collective_kernel(const char *name);
 bool is_driver_wait_channel(const char *name);
 bool is_storage_wait_channel(const char *name);

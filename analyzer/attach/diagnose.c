@@ -4,6 +4,7 @@
 #include "analyzer/attach/clues.h"
 #include "analyzer/attach/movement.h"
 #include "analyzer/attach/reasons.h"
+#include "analyzer/attach/sight.h"
 
 static void settle(struct job_process *process, enum job_state state, enum job_reason reason,
                    enum confidence confidence, const char *detail)
@@ -48,9 +49,8 @@ static const struct job_thread *focus_with_shim(const struct job_process *proces
 static bool has_working_descendant(const struct job *job, const struct job_process *process)
 {
     LIST_EACH (other, &job->processes)
-        for (const struct job_process *above = (*other)->parent; above; above = above->parent)
-            if (above == process && (*other)->has_live && live_has_begun(*other))
-                return true;
+        if (process_is_below(*other, process) && (*other)->has_live && live_has_begun(*other))
+            return true;
     return false;
 }
 
@@ -74,6 +74,13 @@ static void diagnose_with_shim(struct job *job, struct job_process *process)
     process->seconds = live_progressed(process) ? 0 : seconds_without_progress(process);
     bool overdue = process->seconds >= job->options.stuck_after;
     bool waits = weight_of(process, focus);
+    if (process->live.detail_lost)
+        job_say(job, &process->unchecked,
+                "some of its threads, kernels and lines (/dev/shm is "
+                "small, and is left to the job)");
+    else if (process->live.unlisted_progress != UNKNOWN)
+        job_say(job, &process->unchecked, "the calls of some threads (only %d are shown)",
+                LIVE_THREADS);
     /* One sample alone has only the time of the latest progress to go by. */
     bool recent = process->live.last_progress != UNKNOWN && process->seconds < 1 && !overdue &&
                   job->options.interval <= 0;
@@ -121,7 +128,7 @@ static void diagnose_without_shim(struct job *job, struct job_process *process)
         settle(process, STATE_PROGRESSING, REASON_PROGRESSING, CONFIDENCE_LIKELY,
                "moving through its code");
     } else if (movement == MOVEMENT_HIDDEN) {
-        settle(process, STATE_IDLE, REASON_UNKNOWN, CONFIDENCE_POSSIBLE,
+        settle(process, STATE_UNKNOWN, REASON_UNKNOWN, CONFIDENCE_POSSIBLE,
                "running, but a wait cannot be told from progress here");
     } else if (!process->focus->native_call && is_prompt_stack(&process->threads.items[0].python)) {
         settle(process, STATE_IDLE, REASON_NO_WORK, CONFIDENCE_CERTAIN, "waiting for input");
@@ -151,7 +158,8 @@ static void diagnose_helper(const struct job *job, struct job_process *process)
     bool hidden = !detail && !process->maps.count;
     if (!detail)
         detail = hidden ? "not known to use CUDA" : "not using CUDA";
-    settle(process, STATE_IDLE, hidden && process->named ? REASON_UNKNOWN : REASON_NO_WORK,
+    bool unknown = hidden && process->named;
+    settle(process, unknown ? STATE_UNKNOWN : STATE_IDLE, unknown ? REASON_UNKNOWN : REASON_NO_WORK,
            process->maps.count ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE, detail);
 }
 
@@ -168,6 +176,51 @@ static void diagnose_stopped(struct job *job, struct job_process *process)
     settle(process, STATE_STOPPED, REASON_STOPPED, CONFIDENCE_CERTAIN, detail);
 }
 
+static bool seems_off_the_gpu(const struct job_process *process)
+{
+    return process->reason == REASON_OUTSIDE_CUDA || process->reason == REASON_NO_WORK;
+}
+
+static bool is_part_of_watched_job(const struct job_process *process)
+{
+    while (process && !process->has_live)
+        process = process->parent;
+    return process;
+}
+
+/* What the shim did not see is not ruled out. `run` asks of every process, since it may kill. */
+static void allow_for_unseen_work(struct job *job, struct job_process *process)
+{
+    bool live_state_alone = process->has_live && !process->maps.count; /* `unchecked` says so */
+    bool matters = job->options.shim_only || (seems_off_the_gpu(process) && !live_state_alone &&
+                                              is_part_of_watched_job(process));
+    if (!matters || process->state == STATE_STOPPED || process->reason == REASON_PROGRESSING ||
+        !(process->unseen = out_of_sight(job, process)))
+        return;
+    if (!seems_off_the_gpu(process) && process->reason != REASON_UNKNOWN) {
+        job_say(job, &process->unchecked, "GPU work out of the shim's sight (%s)", process->unseen);
+        return;
+    }
+    process->evidence.count = process->advice.count = 0;
+    job_say(job, &process->evidence, "%s", process->unseen);
+    process->is_helper = false;
+    settle(process, STATE_UNKNOWN, REASON_UNKNOWN, CONFIDENCE_POSSIBLE,
+           "perhaps using the GPU out of sight");
+}
+
+/* A process that is outside CUDA while its child may be at work is not shown to be stuck. */
+static void allow_for_unseen_children(struct job *job, struct job_process *process)
+{
+    LIST_EACH (other, &job->processes)
+        if (process->reason == REASON_OUTSIDE_CUDA && (*other)->unseen &&
+            process_is_below(*other, process)) {
+            process->advice.count = 0;
+            settle(process, STATE_UNKNOWN, REASON_UNKNOWN, CONFIDENCE_POSSIBLE,
+                   arena_printf(&job->arena, "outside CUDA, and may be waiting for pid %" PRId64,
+                                (*other)->pid));
+        }
+}
+
 void job_diagnose(struct job *job)
 {
     LIST_EACH (each, &job->processes) {
@@ -182,4 +235,8 @@ void job_diagnose(struct job *job)
         else
             diagnose_without_shim(job, process);
     }
+    LIST_EACH (process, &job->processes)
+        allow_for_unseen_work(job, *process);
+    LIST_EACH (process, &job->processes)
+        allow_for_unseen_children(job, *process);
 }

@@ -49,10 +49,8 @@ static relatives list_processes(struct arena *arena)
     relatives all = {0};
     number_list pids = proc_list(arena, AT_FDCWD, "/proc");
     LIST_EACH (pid, &pids) {
-        char path[48];
         struct proc_stat stat;
-        snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", *pid);
-        if (*pid != getpid() && *pid != getppid() && proc_read_stat(AT_FDCWD, path, &stat) &&
+        if (*pid != getpid() && *pid != getppid() && proc_stat_of(*pid, &stat) &&
             !stat.kernel_thread && !has_ended(&stat))
             *LIST_PUSH(arena, &all) = (struct relative){*pid, stat.ppid, stat.start_ticks};
     }
@@ -96,6 +94,7 @@ static struct job_process *open_process(struct job *job, int64_t pid, const char
         .inner_pid = status.inner_id == UNKNOWN ? pid : status.inner_id,
         .ppid = stat.ppid,
         .start_ticks = stat.start_ticks,
+        .child_faults = stat.child_faults,
         .uid = status.uid,
         .tracer = status.tracer,
         .rank = UNKNOWN,

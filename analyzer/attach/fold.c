@@ -45,6 +45,7 @@ static int compare_groups(const void *left, const void *right)
         tier_of(one) - tier_of(other),
         (int64_t)a->count - (int64_t)b->count,
         (int)one->reason - (int)other->reason,
+        !one->unseen - !other->unseen,
         one->rank - other->rank,
         one->pid - other->pid,
     };

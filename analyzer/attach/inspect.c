@@ -6,11 +6,13 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "analyzer/attach/bounded.h"
 #include "analyzer/attach/clues.h"
+#include "analyzer/readers/host/elf_file.h"
 #include "analyzer/readers/host/helper.h"
 #include "analyzer/readers/host/machine.h"
 #include "analyzer/readers/proc/native.h"
@@ -41,6 +43,9 @@ struct inspector {
     python_threads python;
     struct native_result *stacks;
     double *sleep_times;
+    const struct proc_mapping *file; /* the step's input */
+    const char *import;
+    bool file_read;
 };
 
 static bool run_step(struct job *job, struct job_process *process, void (*step)(void *),
@@ -146,6 +151,62 @@ void inspect_process(struct job *job, struct job_process *process)
         job_say(job, &process->unchecked,
                 "its libraries and stacks (its list of mappings is over 32 MiB)");
     }
+}
+
+static void read_imports(void *context)
+{
+    struct inspector *inspector = context;
+    const struct proc_mapping *mapping = inspector->file;
+    struct arena *arena = &inspector->arena;
+    const char *paths[] = {
+        arena_printf(arena, "root%s", mapping->path), "exe",
+        arena_printf(arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end)};
+    inspector->file_read = false;
+    for (size_t i = 0; i < COUNT_OF(paths) && !inspector->file_read; i++) {
+        struct stat status;
+        /* A file that was replaced is another file. Overlays may not keep an inode's number. */
+        if (fstatat(inspector->folder, paths[i], &status, 0) != 0 || !S_ISREG(status.st_mode) ||
+            (status.st_ino != mapping->inode && (i == 1 || (i == 0 && mapping->deleted))))
+            continue;
+        int file = openat(inspector->folder, paths[i], O_RDONLY | O_CLOEXEC);
+        inspector->file_read = file >= 0;
+        inspector->import = file < 0 ? NULL : elf_find_import(arena, file, is_way_to_gpu_work);
+        close(file);
+    }
+}
+
+/* "" if the file's calls to the driver would all be seen. */
+static const char *judge_imports(struct job *job, struct job_process *process,
+                                 const struct proc_mapping *mapping)
+{
+    struct inspector *inspector = process->inspector;
+    const char *name = basename(mapping->path);
+    inspector->file = mapping;
+    if (!can_inspect(process) || !run_step(job, process, read_imports, "its libraries"))
+        return "its libraries cannot be read";
+    if (inspector->import && inspector->file_read)
+        return arena_printf(&job->arena, "%s is linked against the driver's %s (-lcuda)", name,
+                            inspector->import);
+    /* Other executable mappings that have no file are a compiler's scratch space. */
+    return !inspector->file_read && text_contains(name, ".so")
+               ? arena_printf(&job->arena, "%s cannot be read, and may call the driver itself",
+                              name)
+               : "";
+}
+
+const char *inspect_driver_imports(struct job *job, struct job_process *process)
+{
+    LIST_EACH (mapping, &process->maps) {
+        if (!mapping->executable || mapping->path[0] != '/')
+            continue;
+        const char *key = arena_printf(&job->arena, "%" PRIu64 "%s", mapping->inode, mapping->path);
+        struct table_entry *entry = table_text_entry(&job->arena, &job->imports, key);
+        if (!entry->value)
+            entry->value = (void *)judge_imports(job, process, mapping);
+        if (*(const char *)entry->value)
+            return entry->value;
+    }
+    return NULL;
 }
 
 static void open_memory(void *context)

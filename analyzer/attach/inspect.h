@@ -15,6 +15,9 @@ void inspect_python_stacks(struct job *job, struct job_process *process);
 void inspect_native_stacks(struct job *job, struct job_process *process);
 void inspect_sleep_times(struct job *job, struct job_process *process);
 
+/* Why one of its files may call the driver past the shim; NULL if none can. */
+const char *inspect_driver_imports(struct job *job, struct job_process *process);
+
 /* Gives symbols to the native frames of every process. */
 void inspect_symbols(struct job *job);
 

@@ -19,6 +19,7 @@ const char *job_state_name(enum job_state state)
         [STATE_STUCK] = "stuck",
         [STATE_STOPPED] = "stopped",
         [STATE_PROGRESSING] = "progressing",
+        [STATE_UNKNOWN] = "unknown",
         [STATE_IDLE] = "idle",
     };
     return names[state];
@@ -35,6 +36,13 @@ const char *job_reason_name(enum job_reason reason)
         [REASON_PROGRESSING] = "progressing",   [REASON_NO_WORK] = "no-gpu-work",
     };
     return names[reason];
+}
+
+bool process_is_below(const struct job_process *process, const struct job_process *ancestor)
+{
+    while (process && process->parent != ancestor)
+        process = process->parent;
+    return process;
 }
 
 bool process_is_stopped(const struct job_process *process)
@@ -60,7 +68,8 @@ static uint64_t work_of(const struct live_view *view)
 
 bool live_progressed(const struct job_process *process)
 {
-    return work_of(&process->live) != work_of(&process->first);
+    return work_of(&process->live) != work_of(&process->first) ||
+           process->live.unlisted_progress > process->first.unlisted_progress;
 }
 
 double seconds_without_progress(const struct job_process *process)
@@ -78,7 +87,7 @@ bool live_has_begun(const struct job_process *process)
     LIST_EACH (memory, &process->live.memory)
         if (memory->live_bytes > 0)
             return true;
-    return work_of(&process->live) > 0;
+    return work_of(&process->live) > 0 || process->live.unlisted_progress != UNKNOWN;
 }
 
 const char *thread_call(const struct job_thread *thread)

@@ -4,11 +4,13 @@
 #include "analyzer/readers/live/live.h"
 #include "analyzer/readers/proc/proc.h"
 #include "analyzer/rules/verdict.h"
+#include "analyzer/support/table.h"
 
 enum job_state {
     STATE_STUCK,
     STATE_STOPPED,
     STATE_PROGRESSING,
+    STATE_UNKNOWN, /* it may be working where that cannot be seen */
     STATE_IDLE,
 };
 
@@ -67,7 +69,7 @@ struct job_thread {
 };
 
 struct job_process {
-    int64_t pid, inner_pid, ppid, start_ticks, uid, tracer, rank, world_size;
+    int64_t pid, inner_pid, ppid, start_ticks, child_faults, uid, tracer, rank, world_size;
     int folder; /* /proc/PID */
     const char *name, *cwd;
     struct job_process *parent;
@@ -86,6 +88,7 @@ struct job_process {
     bool shim_loaded, has_python_stacks;
     bool unreadable; /* a reading blocked, and was given up */
     double longest_pause;
+    const char *unseen; /* why it may be using the GPU out of sight, where that was asked */
 
     LIST(struct job_thread) threads; /* the main thread first */
     double sampled;                  /* when they were last read */
@@ -122,6 +125,7 @@ struct job {
     process_list processes;
     bool bad_input; /* a named process could not be read in full */
     struct namer *namer;
+    struct table imports; /* by a file's path and inode: why its calls are not seen, or "" */
 
     LIST(struct job_group) groups;      /* the odd one out first */
     LIST(struct job_summary) summaries; /* one for each job */
@@ -134,6 +138,9 @@ void job_add_trees(struct job *job, const number_list *pids);
 /* Adds this user's processes that use CUDA, and their descendants. */
 void job_add_all(struct job *job);
 void job_release(struct job *job);
+
+/* orphans.c: those of the job that this `cudnnwatch run` started. */
+void job_add_orphans(struct job *job, pid_t run, const char *run_name);
 
 /* sample.c. The first never blocks, and reads only the live states. */
 void job_glance(struct job *job);
@@ -148,6 +155,7 @@ void job_say(struct job *job, text_list *list, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 const char *job_state_name(enum job_state state);
 const char *job_reason_name(enum job_reason reason);
+bool process_is_below(const struct job_process *process, const struct job_process *ancestor);
 bool process_is_stopped(const struct job_process *process);
 /* These two need a live state. The first compares the samples. */
 bool live_progressed(const struct job_process *process);

@@ -141,13 +141,6 @@ static void pair_calls_with_threads(struct job_process *process)
     }
 }
 
-static bool is_below(const struct job_process *process, const struct job_process *ancestor)
-{
-    while (process && process->parent != ancestor)
-        process = process->parent;
-    return process;
-}
-
 static bool seems_to_use_cuda(const struct job_process *process)
 {
     LIST_EACH (thread, &process->threads)
@@ -166,10 +159,10 @@ static bool is_helper(const struct job *job, const struct job_process *process)
         return true;
     LIST_EACH (each, &job->processes) {
         const struct job_process *other = *each;
-        if (is_below(other, process) &&
+        if (process_is_below(other, process) &&
             (other->has_live || (seems_to_use_cuda(other) && other->rank != process->rank)))
             return true;
-        if (is_below(process, other) && !process->live_corrupt &&
+        if (process_is_below(process, other) && !process->live_corrupt &&
             (other->has_live ||
              (other->threads.count && !other->is_helper && other->rank == process->rank)))
             return true;
@@ -186,7 +179,7 @@ static bool wants_native(const struct job *job, const struct job_process *proces
     if (!process->is_helper)
         return !process->has_live;
     LIST_EACH (other, &job->processes) /* a launcher's stack explains nothing */
-        if (is_below(*other, process) && ((*other)->has_live || seems_to_use_cuda(*other)))
+        if (process_is_below(*other, process) && ((*other)->has_live || seems_to_use_cuda(*other)))
             return false;
     return true;
 }

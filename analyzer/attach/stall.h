@@ -12,16 +12,23 @@
 
 struct stall_watch;
 
-/*
- * Watches `job` and its descendants. A stall is `seconds` without progress in a process that has
- * called CUDA. The diagnosis goes to stderr, and to stall-HOST-PID-N.txt and .json in `folder`.
- * Gives NULL, having said why, if it cannot start.
- */
-struct stall_watch *stall_watch_start(pid_t job, double seconds, const char *folder);
+struct stall_settings {
+    pid_t job;
+    double seconds;
+    bool kills;
+    const char *folder, *run_name;
+};
 
 /*
- * True once for each stall of the whole job, after its diagnosis is written; a stall of only some
- * processes is diagnosed, but gives false. Never blocks. NULL gives false.
+ * Watches the job, its descendants and its orphans. A stall is `seconds` without progress in a
+ * process that has called CUDA. The diagnosis goes to stderr, and to stall-HOST-PID-N.txt and .json
+ * in `folder`. Gives NULL, having said why, if it cannot start.
+ */
+struct stall_watch *stall_watch_start(const struct stall_settings *settings);
+
+/*
+ * True once for each proved stall of the whole job, after its diagnosis is written. Any other is
+ * diagnosed, but gives false. Never blocks. NULL gives false.
  */
 bool stall_watch_poll(struct stall_watch *watch);
 

@@ -10,7 +10,7 @@
 
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/run_environment.h"
-#include "analyzer/commands/run_relay.h"
+#include "analyzer/commands/run_output.h"
 #include "analyzer/commands/run_report.h"
 #include "analyzer/commands/run_shim.h"
 #include "analyzer/commands/run_signals.h"
@@ -33,7 +33,7 @@ static const char usage[] =
     "  --dir FOLDER      where the traces go (default: $CUDNNWATCH_DIR, else ./cudnnwatch-logs)\n"
     "  --summary FILE    write a verdict of at most 4,000 bytes there, however the job ends\n"
     "  --stall SECONDS   say where the job is stuck after so long without progress on the GPU\n"
-    "  --kill-on-stall   and then end it: SIGTERM, and SIGKILL five seconds later\n"
+    "  --kill-on-stall   and end it, if that is proved: SIGTERM, and SIGKILL five seconds later\n"
     "  --no-stderr-copy  leave stderr alone; a device assertion's text is then not kept\n"
     "  -h, --help        print this\n"
     "\n"
@@ -105,10 +105,16 @@ static void occupy_standard_descriptors(void)
             (void)open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
+/* As /dev/stdout and /dev/fd/3 do. */
+static bool names_a_descriptor(const char *path)
+{
+    return text_starts_with(path, "/dev/std") || text_contains(path, "/fd/");
+}
+
 struct job_settings {
     char **command;
     const char *preload, *folder, *run;
-    const struct relay *relay;
+    const struct job_stderr *output;
 };
 
 /* Returns only if it fails. */
@@ -118,7 +124,7 @@ static void exec_job(const struct job_settings *job)
     setenv("CUDNNWATCH_RUN", job->run, 1);
     if (job->folder)
         setenv("CUDNNWATCH_DIR", job->folder, 1);
-    relay_connect_job(job->relay);
+    output_connect_job(job->output);
     signals_restore();
     execvp(job->command[0], job->command);
 }
@@ -159,12 +165,17 @@ static _Noreturn void fail_to_start(const struct options *options, struct monito
 }
 
 /* Gives the job's wait status. */
-static int supervise(struct monitor *monitor, struct stall_guard *guard)
+static int supervise(struct monitor *monitor, struct stall_guard *guard,
+                     const struct job_stderr *output)
 {
     struct pollfd waits[MONITOR_WAITS] = {0};
     for (int status;;) {
         if (signals_job_ended(&status))
             return status;
+        if (signals_must_stop()) {
+            output_drain(output, HURRIED_DRAIN_SECONDS); /* before the shell takes the terminal */
+            signals_stop_with_job();
+        }
         if (stall_guard_gave_up(guard))
             return W_EXITCODE(0, SIGKILL);
         signals_sleep(waits, MONITOR_WAITS, monitor_step(monitor, waits));
@@ -194,20 +205,21 @@ int command_run(int argc, char **argv)
     monitor_prepare(&monitor, &arena, folder, run, start_time);
 
     signals_hold();
-    struct relay relay = copies_stderr ? relay_start(argv) : NO_RELAY;
+    struct job_stderr output = copies_stderr ? output_start(argv) : STDERR_AS_IT_IS;
     pid_t job = start_job(&(struct job_settings){
         options.command, preload_with_shim(&arena, getenv("LD_PRELOAD"), shim), folder, run,
-        &relay});
+        &output});
     if (job < 0)
         fail_to_start(&options, &monitor, errno);
-    close(relay.job_end);
+    output_let_go(&output, names_a_descriptor(options.summary));
     signals_start_witness(argv);
     struct stall_guard guard;
-    stall_guard_start(&guard, job, options.stall_seconds, options.kill_on_stall, folder);
-    signals_forward_to(job, relay.terminal);
-    monitor_start(&monitor, job, relay.excerpt);
+    stall_guard_start(&guard, &(struct stall_settings){job, options.stall_seconds,
+                                                       options.kill_on_stall, folder, run});
+    signals_forward_to(job, output.stand_in);
+    monitor_start(&monitor, job, output.excerpt);
 
-    int status = supervise(&monitor, &guard);
+    int status = supervise(&monitor, &guard, &output);
     if (guard.terminated_at > 0)
         monitor.command.stall_seconds = options.stall_seconds;
     bool exited = WIFEXITED(status);
@@ -215,7 +227,7 @@ int command_run(int argc, char **argv)
                       exited ? WEXITSTATUS(status) : WTERMSIG(status));
     stall_guard_stop(&guard);
     signals_end_on_request(status);
-    bool drained = relay_drain(&relay, signals_asked_to_end() ? HURRIED_DRAIN_SECONDS : -1);
+    bool drained = output_drain(&output, signals_asked_to_end() ? HURRIED_DRAIN_SECONDS : -1);
     conclude_run(&monitor, &(struct run_outputs){options.summary, drained});
     end_as_the_job_did(status);
 }

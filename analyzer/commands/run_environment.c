@@ -22,10 +22,16 @@ static const char *make_folder(struct arena *arena, const char *path)
     return arena_strdup(arena, resolved);
 }
 
+const char *usual_trace_folder(void)
+{
+    const char *folder = getenv("CUDNNWATCH_DIR");
+    return folder && *folder ? folder : DEFAULT_TRACE_FOLDER;
+}
+
 const char *choose_trace_folder(struct arena *arena, const char *wanted)
 {
     bool named = wanted && *wanted;
-    const char *path = named ? wanted : "cudnnwatch-logs";
+    const char *path = named ? wanted : DEFAULT_TRACE_FOLDER;
     const char *folder = make_folder(arena, path);
     if (folder)
         return folder;

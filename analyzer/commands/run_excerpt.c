@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -24,6 +23,7 @@ struct shelf {
 
 struct excerpt {
     _Atomic uint64_t begun, total; /* bytes whose copying has begun, and has finished */
+    _Atomic bool shared;
     char head[EXCERPT_HEAD_BYTES];
     char tail[EXCERPT_TAIL_BYTES]; /* a ring, by offset in the stream */
     struct shelf assertions, errors;
@@ -121,6 +121,16 @@ void excerpt_add(struct excerpt *excerpt, const char *bytes, size_t length)
         memcpy(excerpt->tail + at, bytes + done, count);
     }
     excerpt->total = offset + length;
+}
+
+void excerpt_mark_shared(struct excerpt *excerpt)
+{
+    excerpt->shared = true;
+}
+
+bool excerpt_is_shared(const struct excerpt *excerpt)
+{
+    return excerpt->shared;
 }
 
 size_t excerpt_error_lines(const struct excerpt *excerpt)

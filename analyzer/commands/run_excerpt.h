@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "analyzer/support/arena.h"
@@ -22,6 +23,10 @@ struct excerpt *excerpt_create(void);
 void excerpt_destroy(struct excerpt *excerpt);
 
 void excerpt_add(struct excerpt *excerpt, const char *bytes, size_t length);
+
+/* Processes outside the job write to the same stream, so some lines may be theirs. */
+void excerpt_mark_shared(struct excerpt *excerpt);
+bool excerpt_is_shared(const struct excerpt *excerpt);
 
 /* How many lines have been set aside so far. */
 size_t excerpt_error_lines(const struct excerpt *excerpt);

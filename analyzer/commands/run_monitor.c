@@ -61,6 +61,14 @@ static void save(struct monitor *monitor)
     arena_release(&arena);
 }
 
+static void note_shared_stderr(struct monitor *monitor)
+{
+    if (monitor->command.stderr_copy == STDERR_OWN && excerpt_is_shared(monitor->excerpt)) {
+        monitor->command.stderr_copy = STDERR_SHARED;
+        monitor->unsaved = true;
+    }
+}
+
 static void limit_snapshots(struct host *host)
 {
     if (host->snapshots.count <= KEPT_FIRST_SNAPSHOTS + KEPT_LAST_SNAPSHOTS)
@@ -128,7 +136,11 @@ void monitor_prepare(struct monitor *monitor, struct arena *arena, const char *f
 {
     *monitor = (struct monitor){
         .folder = folder,
-        .command = {.host = machine_name(arena), .run = run, .pid = UNKNOWN, .time = UNKNOWN},
+        .command = {.host = machine_name(arena),
+                    .run = run,
+                    .pid = UNKNOWN,
+                    .time = UNKNOWN,
+                    .stderr_copy = STDERR_NOT_KEPT},
         .start_time = start_time,
         .traces.changes = -1,
         .kernel_log = kernel_log_follow(),
@@ -143,6 +155,7 @@ void monitor_start(struct monitor *monitor, pid_t job, const struct excerpt *exc
 {
     monitor->command.pid = job;
     monitor->excerpt = excerpt;
+    monitor->command.stderr_copy = excerpt ? STDERR_OWN : STDERR_NOT_KEPT;
     ask_for_gpus(monitor, NVML_SECONDS, &(struct facts){0}, 0);
 }
 
@@ -187,6 +200,7 @@ double monitor_step(struct monitor *monitor, struct pollfd waits[MONITOR_WAITS])
         look_for_failures(monitor);
     if (monitor->excerpt && excerpt_error_lines(monitor->excerpt) > monitor->saved_error_lines)
         monitor->stderr_wanted = monitor->unsaved = true;
+    note_shared_stderr(monitor);
     if (monitor->unsaved)
         save(monitor);
 
@@ -241,6 +255,7 @@ static void gather_after_trouble(struct monitor *monitor, const struct facts *tr
 void monitor_finish(struct monitor *monitor, const struct facts *traced, bool unwell)
 {
     monitor->stderr_wanted = unwell;
+    note_shared_stderr(monitor);
     if (unwell) {
         save(monitor);
         gather_after_trouble(monitor, traced);

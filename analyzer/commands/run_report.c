@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "analyzer/commands/report_load.h"
 #include "analyzer/commands/run_environment.h"
+#include "analyzer/knowledge/symptoms.h"
 #include "analyzer/readers/host/machine.h"
 #include "analyzer/readers/live/recover.h"
+#include "analyzer/views/own_output.h"
 #include "analyzer/views/verdict_text.h"
 
 static bool command_failed(const struct command_ending *command)
@@ -53,11 +56,12 @@ static const char *command_outcome(struct arena *arena, const struct command_end
                : arena_printf(arena, "was ended by signal %d (%s)", code, strsignal(code));
 }
 
-static const char *shell_word(struct arena *arena, const char *word)
+static bool shim_was_refused(const struct facts *facts)
 {
-    return strpbrk(word, " \"$&()*;<>?[]`{|}!#\\") && !strchr(word, '\'')
-               ? arena_printf(arena, "'%s'", word)
-               : word;
+    LIST_EACH (remark, &facts->output.remarks)
+        if (symptom_of(remark->phrase) == SYMPTOM_SHIM_REFUSED)
+            return true;
+    return false;
 }
 
 static void tell_user(const struct monitor *monitor, struct facts *facts,
@@ -68,19 +72,20 @@ static void tell_user(const struct monitor *monitor, struct facts *facts,
                       (command->ending_code == SIGINT || command->ending_code == SIGPIPE);
     if (verdict->cause == CAUSE_NONE && (!command_failed(command) || by_request))
         return;
+    lseek(STDERR_FILENO, 0, SEEK_END); /* the job may have left off in the middle of its file */
     const char *ending = command_outcome(&facts->arena, command);
     bool used_cuda = false;
     LIST_EACH (process, &facts->processes)
         used_cuda |= (*process)->traced;
-    if (verdict->cause == CAUSE_NONE && !used_cuda) {
+    if (verdict->cause == CAUSE_NONE && !used_cuda && !shim_was_refused(facts)) {
         complain("the job %s; no CUDA call or GPU error was seen", ending);
         return;
     }
 
-    const char *again = monitor->folder && !monitor->save_failed
-                            ? arena_printf(&facts->arena, "cudnnwatch report %s",
-                                           shell_word(&facts->arena, monitor->folder))
-                            : NULL;
+    const char *folder = monitor->save_failed ? NULL : monitor->folder;
+    const char *again = folder ? arena_printf(&facts->arena, "cudnnwatch report %s",
+                                              text_shell_word(&facts->arena, folder))
+                               : NULL;
     if (!command_failed(command) && again) {
         complain("the job %s, but a GPU call failed in it: %s", ending, again);
         return;
@@ -97,10 +102,7 @@ static void tell_user(const struct monitor *monitor, struct facts *facts,
     fputc('\n', stderr);
     complain("the job %s", ending);
     print_verdict(stderr, facts, verdict, NULL);
-    if (again)
-        complain("to read this again: %s", again);
-    else if (monitor->folder)
-        complain("this could not be saved in %s", monitor->folder);
+    print_closing_line(&facts->arena, "cudnnwatch report", folder);
 }
 
 void conclude_run(struct monitor *monitor, const struct run_outputs *outputs)

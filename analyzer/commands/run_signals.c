@@ -1,6 +1,7 @@
 #include "analyzer/commands/run_signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,13 +10,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analyzer/commands/run_relay.h"
+#include "analyzer/commands/run_copier.h"
 #include "analyzer/readers/host/helper.h"
+#include "analyzer/readers/proc/proc.h"
 
 enum {
     /* A scheduler signals a job's processes one after another. */
     WITNESS_WAIT_NS = 20 * 1000 * 1000,
     WITNESS_ANSWER_MS = 2000,
+    WITNESS_LOOK_MS = 50,
     NO_SENDER = -1,
 };
 
@@ -25,7 +28,7 @@ static struct {
     volatile sig_atomic_t job, stop_requested, end_requested, final_status;
     int terminal, witness;
     pid_t witness_pid;
-    bool job_stopped;
+    int stop_signal; /* that has stopped the job, until this process has stopped too; else 0 */
 } state = {.terminal = -1, .witness = -1};
 
 static bool is_forwarded(int number)
@@ -107,6 +110,39 @@ void signals_restore(void)
     sigprocmask(SIG_SETMASK, &state.first_mask, NULL);
 }
 
+/*
+ * `run` has stopped with the job. If only the job is continued, or is killed, nobody else would
+ * wake it. This goes on until `run` sends its next request.
+ */
+static void wake_run_with_job(int requests, pid_t run, pid_t job)
+{
+    while (poll(&(struct pollfd){.fd = requests, .events = POLLIN}, 1, WITNESS_LOOK_MS) == 0) {
+        struct proc_stat stat;
+        if (!proc_stat_of(job, &stat) || !strchr("Tt", stat.state))
+            kill(run, SIGCONT);
+    }
+}
+
+/* A request is a signal's number, to be told its sender; minus the PID of a stopped job; or 0. */
+static _Noreturn void be_witness(int requests)
+{
+    pid_t run = getppid();
+    for (int request; read(requests, &request, sizeof request) == sizeof request;) {
+        if (request < 0) {
+            wake_run_with_job(requests, run, -request);
+        } else if (request > 0) {
+            pid_t sender = take_pending(request, WITNESS_WAIT_NS);
+            send(requests, &sender, sizeof sender, MSG_NOSIGNAL);
+        }
+    }
+    _exit(0);
+}
+
+static bool ask_witness(int request)
+{
+    return send(state.witness, &request, sizeof request, MSG_NOSIGNAL) == sizeof request;
+}
+
 void signals_start_witness(char **argv)
 {
     int ends[2];
@@ -116,11 +152,7 @@ void signals_start_witness(char **argv)
     if (state.witness_pid == 0) {
         retitle_process(argv, "signal-witness");
         keep_only_descriptors(&ends[1], 1);
-        for (int number; read(ends[1], &number, sizeof number) == sizeof number;) {
-            pid_t sender = take_pending(number, WITNESS_WAIT_NS);
-            send(ends[1], &sender, sizeof sender, MSG_NOSIGNAL);
-        }
-        _exit(0);
+        be_witness(ends[1]);
     }
     close(ends[1]);
     state.witness = ends[0];
@@ -132,8 +164,7 @@ static bool went_to_the_group(const siginfo_t *info)
     while (recv(state.witness, &sender, sizeof sender, MSG_DONTWAIT) > 0)
         continue; /* an answer that came too late */
     struct pollfd answer = {.fd = state.witness, .events = POLLIN};
-    if (send(state.witness, &info->si_signo, sizeof info->si_signo, MSG_NOSIGNAL) < 0 ||
-        poll(&answer, 1, WITNESS_ANSWER_MS) <= 0 ||
+    if (!ask_witness(info->si_signo) || poll(&answer, 1, WITNESS_ANSWER_MS) <= 0 ||
         recv(state.witness, &sender, sizeof sender, 0) != sizeof sender)
         return info->si_code == SI_KERNEL; /* as the terminal's are */
     return sender == info->si_pid;
@@ -152,14 +183,16 @@ static void forward(int number, siginfo_t *info, void *unused)
     (void)unused;
     int saved_errno = errno;
     /* The job may have asked for the size before the copy had it, so it is told once more. */
-    if ((number == SIGWINCH || number == SIGCONT) && relay_copy_window_size(state.terminal))
+    if ((number == SIGWINCH || number == SIGCONT) && terminal_copy_window_size(state.terminal))
         kill(0, SIGWINCH);
     state.stop_requested = number == SIGTSTP || (state.stop_requested && number != SIGCONT);
     state.end_requested |= asks_to_end(number);
 
-    bool to_group = state.job && went_to_the_group(info);
+    bool from_witness = info->si_pid > 0 && info->si_pid == state.witness_pid;
+    bool to_group = state.job && !from_witness && went_to_the_group(info);
     /* Our own, such as SIGPIPE, are not the job's; nor is one that it sent to its parent. */
-    bool foreign = state.job && info->si_pid != getpid() && info->si_pid != state.job;
+    bool foreign =
+        state.job && !from_witness && info->si_pid != getpid() && info->si_pid != state.job;
     if (to_group && info->si_pid > 0 && number < SIGRTMIN)
         take_pending(number, 0); /* timeout(1) signals its child, and then the group */
     if (foreign && !to_group)
@@ -197,15 +230,38 @@ void signals_sleep(struct pollfd *waits, size_t count, double seconds)
     ppoll(waits, count, &limit, &none);
 }
 
-/* With every signal blocked. The shell learns of a stop from us, and of nothing else. */
-static void stop_with_the_job(void)
+static bool has_controlling_terminal(void)
 {
-    state.stop_requested = false;
-    signal(SIGTSTP, SIG_DFL);
-    raise(SIGTSTP);
-    set_mask(SIG_UNBLOCK, SIGTSTP);
-    set_mask(SIG_BLOCK, SIGTSTP);
-    handle(SIGTSTP, forward);
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    close(terminal);
+    return terminal >= 0;
+}
+
+bool signals_must_stop(void)
+{
+    return state.stop_signal && (state.stop_requested || has_controlling_terminal());
+}
+
+void signals_stop_with_job(void)
+{
+    sigset_t before;
+    block_all(&before);
+    int number = state.stop_signal;
+    /* Stopping would discard a SIGCONT that has come meanwhile, and that the job must get. */
+    sigset_t pending;
+    sigpending(&pending);
+    if (!sigismember(&pending, SIGCONT) && (ask_witness(-state.job) || state.stop_requested)) {
+        struct sigaction handler;
+        bool handled = sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &handler) == 0;
+        raise(number);
+        set_mask(SIG_UNBLOCK, number);
+        set_mask(SIG_BLOCK, number);
+        if (handled)
+            sigaction(number, &handler, NULL);
+        ask_witness(0);
+    }
+    state.stop_signal = state.stop_requested = 0;
+    sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 bool signals_job_ended(int *status)
@@ -219,14 +275,12 @@ bool signals_job_ended(int *status)
             state.witness_pid = 0;
         if (child != state.job)
             continue;
-        state.job_stopped = WIFSTOPPED(change);
+        state.stop_signal = WIFSTOPPED(change) ? WSTOPSIG(change) : 0;
         if (ended) {
             state.job = 0;
             *status = change;
         }
     }
-    if (state.job_stopped && state.stop_requested)
-        stop_with_the_job();
     sigprocmask(SIG_SETMASK, &before, NULL);
     return !state.job;
 }

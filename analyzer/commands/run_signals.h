@@ -20,17 +20,22 @@ void signals_restore(void);
 /* Call it just after the job has started. */
 void signals_start_witness(char **argv);
 
-/* `terminal` is the relay's. Signals are passed on by the handler, whatever the caller is doing. */
+/* `terminal` is the job's stand-in, or -1. Signals are passed on by the handler, whatever the
+ * caller is doing. */
 void signals_forward_to(pid_t job, int terminal);
 
 /* Sleeps until a descriptor is ready, a child changes state, or the time is up. */
 void signals_sleep(struct pollfd *waits, size_t count, double seconds);
 
-/*
- * True once the job has ended, with its wait status; it never blocks. It reaps any other child,
- * and stops this process when the job obeys a request to stop that both received.
- */
+/* True once the job has ended, with its wait status; it never blocks. It reaps any other child. */
 bool signals_job_ended(int *status);
+
+/*
+ * A shell learns of a stop from us alone, and keeps its prompt back until then. So on a terminal,
+ * or when both were asked to stop, this process stops with the job, and goes on when it does.
+ */
+bool signals_must_stop(void);
+void signals_stop_with_job(void);
 
 /* Whether someone has asked the job to end, and may not wait long. */
 bool signals_asked_to_end(void);

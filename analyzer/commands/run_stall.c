@@ -12,17 +12,11 @@ enum {
     WEDGED_SECONDS = 10,
 };
 
-void stall_guard_start(struct stall_guard *guard, pid_t job, double seconds, bool kills,
-                       const char *folder)
+void stall_guard_start(struct stall_guard *guard, const struct stall_settings *settings)
 {
-    *guard = (struct stall_guard){.job = job, .kills = kills};
-    if (seconds > 0)
-        guard->watch = stall_watch_start(job, seconds, folder);
-}
-
-static bool read_stat(struct arena *arena, int64_t pid, struct proc_stat *stat)
-{
-    return proc_read_stat(AT_FDCWD, arena_printf(arena, "/proc/%d/stat", (int)pid), stat);
+    *guard = (struct stall_guard){.job = settings->job, .kills = settings->kills};
+    if (settings->seconds > 0)
+        guard->watch = stall_watch_start(settings);
 }
 
 static bool is_doomed(const struct stall_guard *guard, int64_t pid)
@@ -39,7 +33,7 @@ static void forget_the_dead(struct stall_guard *guard)
     size_t kept = 0;
     struct proc_stat stat;
     LIST_EACH (process, &guard->doomed)
-        if (read_stat(&guard->arena, process->pid, &stat) && stat.state != 'Z' &&
+        if (proc_stat_of(process->pid, &stat) && stat.state != 'Z' &&
             stat.start_ticks == process->start_ticks)
             guard->doomed.items[kept++] = *process;
     guard->doomed.count = kept;
@@ -53,7 +47,7 @@ static void signal_the_job(struct stall_guard *guard, int number)
         grew = false;
         struct proc_stat stat;
         LIST_EACH (pid, &pids) {
-            if (!is_doomed(guard, *pid) && read_stat(&guard->arena, *pid, &stat) &&
+            if (!is_doomed(guard, *pid) && proc_stat_of(*pid, &stat) &&
                 (*pid == guard->job || is_doomed(guard, stat.ppid))) {
                 *LIST_PUSH(&guard->arena, &guard->doomed) =
                     (struct process_identity){*pid, stat.start_ticks};

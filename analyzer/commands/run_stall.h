@@ -14,8 +14,7 @@ struct stall_guard {
 };
 
 /* With 0 seconds it watches nothing. */
-void stall_guard_start(struct stall_guard *guard, pid_t job, double seconds, bool kills,
-                       const char *folder);
+void stall_guard_start(struct stall_guard *guard, const struct stall_settings *settings);
 
 /* Never blocks. True once the job has outlived SIGKILL for so long that waiting is of no use. */
 bool stall_guard_gave_up(struct stall_guard *guard);

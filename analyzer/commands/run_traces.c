@@ -8,10 +8,13 @@
 #include <unistd.h>
 
 #include "analyzer/readers/host/machine.h"
+#include "analyzer/readers/host/saved.h"
+#include "analyzer/readers/trace/file_name.h"
 #include "analyzer/readers/trace/trace.h"
 
 enum {
-    FIRST_RECORD_BYTES = 256 << 10
+    FIRST_RECORD_BYTES = 256 << 10,
+    CLOCK_STEP_SECONDS = 600, /* the clock may be set back while the job starts */
 };
 
 void run_traces_open(struct run_traces *traces, const char *folder, const char *run)
@@ -55,8 +58,11 @@ static bool is_named_after(const char *name, const char *host)
 static void list_folder(struct run_traces *traces)
 {
     DIR *files = opendir(traces->folder);
+    double since = saved_run_time(traces->run) - CLOCK_STEP_SECONDS;
+    struct trace_name name;
     for (struct dirent *entry; files && (entry = readdir(files));)
-        if (is_named_after(entry->d_name, traces->host))
+        if (is_named_after(entry->d_name, traces->host) && trace_name_parse(entry->d_name, &name) &&
+            name.time >= since)
             mark_changed(traces, entry->d_name);
     if (files)
         closedir(files);

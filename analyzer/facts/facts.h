@@ -291,6 +291,13 @@ struct host {
     text_list unchecked; /* as "kernel log (permission denied)" */
 };
 
+/* What `cudnnwatch run` has of the job's stderr. */
+enum stderr_copy {
+    STDERR_OWN,
+    STDERR_SHARED, /* a file that processes outside the job write to as well */
+    STDERR_NOT_KEPT,
+};
+
 /* How the command under `cudnnwatch run` ended. */
 struct command_ending {
     const char *host, *run;
@@ -298,6 +305,7 @@ struct command_ending {
     enum ending ending;
     double time;
     double stall_seconds; /* `run` ended it after so long without progress; or 0 */
+    enum stderr_copy stderr_copy;
 };
 
 /* The first line of a log that holds one of the known phrases or statuses. */

@@ -43,12 +43,17 @@ bool phrase_guard_holds(enum phrase_guard guard, const char *line, bool raised)
         "libcutensor",   NULL};
     /* TensorFlow looks for these at every start, and works without them. */
     static const char *const optional[] = {"nvinfer", "libcupti", NULL};
+    bool names_shim = guard != GUARD_NONE && strstr(line, "libcudnnwatch.so");
     switch (guard) {
     case GUARD_GPU_WORD:
         return names_gpu(line);
     case GUARD_DRIVER_LIBRARY:
         return holds_any(line, driver);
+    case GUARD_SHIM:
+        return names_shim;
     case GUARD_CUDA_LIBRARY:
+        if (names_shim) /* whose name starts as cuDNN's does */
+            return false;
         return holds_any(line, optional) ? raised : holds_any(line, libraries);
     default:
         return true;

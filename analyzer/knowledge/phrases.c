@@ -47,6 +47,10 @@ const struct phrase phrases[] = {
     SHOWS("If you are running out of memory", HARMLESS),
     SHOWS("Try to set subdivisions", HARMLESS),
 
+    /* musl's loader. */
+    SHOWS("Error relocating", SHIM_REFUSED, .guard = GUARD_SHIM),
+    SHOWS("Error loading shared library", SHIM_REFUSED, .guard = GUARD_SHIM),
+
     /* The host's memory is not the GPU's. */
     SHOWS("DefaultCPUAllocator", HOST_KILLED),
     SHOWS("Out of memory: Kill", HOST_KILLED),

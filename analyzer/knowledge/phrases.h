@@ -9,6 +9,7 @@ enum phrase_guard {
     GUARD_GPU_WORD,     /* CUDA, GPU, cuDNN, or the name of a CUDA call */
     GUARD_CUDA_LIBRARY, /* the file name or a symbol of a CUDA library */
     GUARD_DRIVER_LIBRARY,
+    GUARD_SHIM, /* its file name */
 };
 
 struct phrase {

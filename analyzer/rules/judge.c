@@ -74,6 +74,37 @@ static void drop_merged_failures(struct verdict *verdict)
     verdict->failures.count = kept;
 }
 
+static bool has_stderr_copy(const struct facts *facts, enum stderr_copy kind)
+{
+    LIST_EACH (command, &facts->commands)
+        if (command->stderr_copy == kind &&
+            (command->ending != ENDING_EXIT || command->ending_code != 0))
+            return true;
+    return false;
+}
+
+/* A line in a shared file may be another job's, so it proves nothing that a trace does not. */
+static void allow_for_stderr(struct verdict *verdict, struct facts *facts)
+{
+    if (has_stderr_copy(facts, STDERR_NOT_KEPT) && !facts->output.lines)
+        add_once(&facts->arena, &verdict->unchecked,
+                 "the job's stderr (no copy was kept; if it went to a log, name that too)");
+    if (!has_stderr_copy(facts, STDERR_SHARED))
+        return;
+    bool traced = verdict->failure && verdict->process && verdict->process->traced;
+    if (traced ? !facts->output.assertions.count
+               : verdict->cause == CAUSE_NONE && !facts->output.exception.quote)
+        return;
+    add_once(&facts->arena, &verdict->unchecked,
+             "whose lines the log holds (other processes write to the same file: give each job "
+             "its own)");
+    enum confidence at_most = traced ? CONFIDENCE_LIKELY : CONFIDENCE_POSSIBLE;
+    if (verdict->confidence > at_most)
+        verdict->confidence = at_most;
+    if (!traced && verdict->cause != CAUSE_NONE)
+        verdict->action = ACTION_INVESTIGATE;
+}
+
 struct verdict *judge_run(struct facts *facts)
 {
     struct verdict *verdict = arena_alloc(&facts->arena, sizeof *verdict);
@@ -108,6 +139,7 @@ struct verdict *judge_run(struct facts *facts)
         spread_cause(story, shares ? verdict->cause : cause_of(&run, story));
     }
     drop_merged_failures(verdict);
+    allow_for_stderr(verdict, facts);
     return verdict;
 }
 

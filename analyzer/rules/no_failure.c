@@ -81,6 +81,8 @@ static void advise_off_gpu(struct verdict *verdict, const struct inquiry *inquir
                          "work out of them"},
         {SYMPTOM_PEER_LOST, "another rank died or hung first: report on the logs or traces of all "
                             "ranks together"},
+        {SYMPTOM_SHIM_REFUSED, "a program that is linked against musl could not load cudnnwatch's "
+                               "shim: start that one as env -u LD_PRELOAD PROGRAM"},
     };
     for (size_t i = 0; i < COUNT_OF(hints); i++) {
         const char *line = said(inquiry, hints[i].symptom);
@@ -151,6 +153,8 @@ static void describe_none(struct verdict *verdict, const struct inquiry *inquiry
         add_once(arena, &verdict->evidence,
                  arena_printf(arena, "the log says: %s", exception->quote));
         add_once(arena, &verdict->skip, "reinstalling CUDA or the driver");
+    } else if (said(inquiry, SYMPTOM_SHIM_REFUSED) && !went_well) {
+        verdict->detail = "a program could not start under cudnnwatch's preload";
     } else if (bad) {
         add_once(arena, &verdict->advice, "look for the cause in the job's own output");
     }

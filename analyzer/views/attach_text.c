@@ -323,7 +323,9 @@ static void print_heading(struct printer *printer, const struct job *job,
         phrase_add(arena, &what, "", ", %s", process->detail);
     if (process->seconds > 0 && process->reason < REASON_PROGRESSING) {
         phrase_add(arena, &what, "",
-                   process->has_live ? "; no progress for %s" : "; still for at least %s",
+                   !process->has_live                ? "; still for at least %s"
+                   : process->state == STATE_UNKNOWN ? "; no progress seen for %s"
+                                                     : "; no progress for %s",
                    duration_text(arena, process->seconds));
         if (process->state == STATE_PROGRESSING || process->state == STATE_IDLE)
             phrase_add(arena, &what, "", " (the limit is %s)",
@@ -371,6 +373,7 @@ void print_job(FILE *out, struct job *job, bool verbose)
         [STATE_STUCK] = "STUCK",
         [STATE_STOPPED] = "STOPPED",
         [STATE_PROGRESSING] = "PROGRESSING",
+        [STATE_UNKNOWN] = "CANNOT TELL",
         [STATE_IDLE] = "IDLE",
     };
     struct printer printer = {out, &job->arena, palette_for(out), verbose, NULL};

@@ -56,7 +56,7 @@ def test_without_ptrace_it_gives_the_rest_and_says_what_would_help(jobs, denial)
     job = jobs.blocked(*WAIT, shim=False)
     prefix = without_ptrace(job.pid) if denial == "yama" else without_ptrace(manner=denial)
     found = diagnose(job.pid, prefix=prefix)
-    assert found.outcome == ("idle", "unknown")
+    assert found.outcome == ("unknown", "unknown")
     assert found.thread["kernel_state"] == "R"
     assert any("libcudart" in path for path in found.first["libraries"])
     assert "ptrace is denied" in found.first["unchecked"][0]

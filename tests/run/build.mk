@@ -5,3 +5,11 @@ TEST_PROGRAMS += $(BUILD)/run/partitioned_nvml.so $(BUILD)/run/kernel_log_redire
 $(BUILD)/run/%.so: tests/run/%.c analyzer/readers/host/nvml_api.h
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -Wno-unused-parameter -shared -fPIC -o $@ $<
+
+TEST_PROGRAMS += $(BUILD)/run/unseen_work $(BUILD)/run/unseen_work-linked
+
+$(BUILD)/run/unseen_work: tests/run/unseen_work.c | sim
+	$(call scenario_link,libcudart.so.13)
+
+$(BUILD)/run/unseen_work-linked: tests/run/unseen_work.c | sim
+	$(call scenario_link,libcudart.so.13 libcuda.so.1) -DLINKED

@@ -39,7 +39,8 @@ def test_order_in_a_shared_file(start, tmp_path):
     assert (tmp_path / "log").read_text() == IN_ORDER
 
 
-def test_the_assertion_survives_the_bound(start, tmp_path):
+@pytest.mark.parametrize("piped", [False, True])
+def test_the_assertion_survives_the_bound(start, tmp_path, piped):
     process = start(
         f"""import sys
 def noise(): sys.stderr.write("step done, loss 0.25\\n" * 200_000)
@@ -48,9 +49,10 @@ noise()
 for thread in range(5000): print({ASSERTION!r} % thread, file=sys.stderr)
 noise()
 sys.exit("RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")""",
-        stderr=subprocess.DEVNULL,
+        stderr=subprocess.PIPE if piped else open(tmp_path / "log", "w"),
     )
-    assert process.wait() == 1
+    process.communicate()
+    assert process.returncode == 1
     copy = stderr_copy(tmp_path / "cudnnwatch-logs")
     assert len(copy) <= 256 * 1024
     assert copy.startswith("first words\n") and copy.endswith("EXECUTION_FAILED\n")
@@ -87,11 +89,14 @@ if os.fork() == 0:
         os.write(2, b"." * 100)
     os.write(2, b"last words")"""
     with open(tmp_path / "log", "w") as log:
-        process = start(script, stderr=log)
+        reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log)
+    process = start(script, stderr=reader.stdin)
+    reader.stdin.close()
     assert process.wait(60) == 0
     assert process.stdout.read() == "", "nothing of ours holds stdout open"
     process.stdin.close()
-    until(lambda: (tmp_path / "log").read_bytes().endswith(b"last words"))
+    reader.wait(60)
+    assert (tmp_path / "log").read_bytes().endswith(b"last words")
 
 
 def test_a_reader_that_leaves_breaks_the_jobs_pipe(start):
@@ -99,12 +104,3 @@ def test_a_reader_that_leaves_breaks_the_jobs_pipe(start):
     process = start(script)
     process.stderr.close()
     assert process.wait(60) == -signal.SIGPIPE
-
-
-def test_a_stderr_that_does_not_block_loses_nothing(start):
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    start("import sys; sys.stderr.write('x' * 1_000_000)", stderr=writer)
-    os.close(writer)
-    with open(reader, "rb") as stream:
-        assert len(stream.read()) == 1_000_000

@@ -5,6 +5,7 @@ import os
 import re
 import select
 import shlex
+import signal
 import struct
 import subprocess
 import sys
@@ -171,3 +172,62 @@ def test_a_hang_up_ends_the_job(tmp_path):
     os.close(terminal.master)
     terminal.shell.wait(60)
     assert until(lambda: saved(tmp_path / "cudnnwatch-logs").get("signal")) == 1
+
+
+@pytest.mark.parametrize("name", ["SIGSTOP", "SIGTSTP"])
+def test_a_job_that_stops_itself_gives_the_shell_its_prompt(terminal, name):
+    terminal.run(
+        f"import os, signal; print('before'); os.kill(os.getpid(), signal.{name}); exit(7)"
+    )
+    terminal.expect("before.*Stopped.*prompt> ")
+    terminal.type("fg\n")
+    assert terminal.status() == 7
+
+
+def test_run_goes_on_when_only_the_job_is_continued(terminal):
+    terminal.run("import os; print('job is', os.getpid()); os.kill(os.getpid(), 19); exit(7)")
+    job = int(terminal.expect(r"job is (\d+)\r")[1])
+    terminal.expect("Stopped.*prompt> ")
+    os.kill(job, signal.SIGCONT)
+    assert until(lambda: saved(terminal.folder / "cudnnwatch-logs").get("status")) == 7
+
+
+def test_a_prompt_that_turns_line_ends_off_after_each_result_does_not_drift(terminal):
+    """Python 3.13's prompt does so, through stdin."""
+    terminal.run("""import os, termios, time
+cooked, raw = termios.tcgetattr(0), termios.tcgetattr(0)
+raw[1] &= ~termios.OPOST
+termios.tcsetattr(0, termios.TCSADRAIN, raw)
+time.sleep(0.5)
+for turn in range(300):
+    termios.tcsetattr(0, termios.TCSADRAIN, cooked)
+    os.write(1, b"a\\nb\\n")
+    termios.tcsetattr(0, termios.TCSADRAIN, raw)
+    time.sleep(0.002)
+time.sleep(0.5)
+os.write(1, b"raw\\nraw")
+time.sleep(0.5)
+termios.tcsetattr(0, termios.TCSADRAIN, cooked)
+""")
+    results, after = terminal.expect("(.*?)(raw.*)prompt> ").groups()
+    assert re.sub(b"\r+", b"\r", results) == b"a\r\nb\r\n" * 300
+    assert after == b"raw\nraw"
+
+
+@pytest.mark.parametrize(("set_through", "read_through"), [(1, 0), (2, 0), (0, 1), (2, 2)])
+def test_modes_hold_through_every_descriptor(terminal, set_through, read_through):
+    """With no output after the change. A pager sets them, and reads its keys, through stderr."""
+    terminal.run(f"""import os, termios, time, tty
+before = termios.tcgetattr({set_through})
+tty.setcbreak({set_through})
+while termios.tcgetattr({read_through})[3] & termios.ICANON:
+    time.sleep(0.01)
+open("ready", "w").close()
+key = os.read({read_through}, 1)
+termios.tcsetattr({set_through}, termios.TCSANOW, before)
+exit(key[0])
+""")
+    until((terminal.folder / "ready").exists)
+    until(lambda: not termios.tcgetattr(terminal.master)[3] & termios.ICANON)
+    terminal.type("*")
+    assert terminal.status() == ord("*")

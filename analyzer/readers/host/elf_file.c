@@ -73,3 +73,26 @@ const char *elf_read_device_code(struct arena *arena, const char *path, struct d
     close(file);
     return problem;
 }
+
+const char *elf_find_import(struct arena *arena, int file, bool (*wanted)(const char *name))
+{
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
+    const char *found = NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+        Elf_Data *symbols = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; !found && gelf_getsym(symbols, i, &symbol); i++) {
+            const char *name = symbol.st_shndx == SHN_UNDEF
+                                   ? elf_strptr(elf, header.sh_link, symbol.st_name)
+                                   : NULL;
+            if (name && wanted(name))
+                found = arena_strdup(arena, name);
+        }
+    }
+    elf_end(elf);
+    return found;
+}

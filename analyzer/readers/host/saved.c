@@ -25,6 +25,9 @@ enum {
     MAX_STDERR_COPIES = 32,
 };
 
+static const char *const stderr_copy_names[] = {
+    [STDERR_SHARED] = "shared", [STDERR_NOT_KEPT] = "not-kept"};
+
 const char *saved_run_name(struct arena *arena, double start_time)
 {
     time_t seconds = (time_t)start_time;
@@ -42,7 +45,7 @@ const char *saved_run_name(struct arena *arena, double start_time)
                         (int)((start_time - (double)seconds) * 1000), host, getpid(), random);
 }
 
-static double time_in_name(const char *name)
+double saved_run_time(const char *name)
 {
     struct tm parts = {0};
     const char *fraction = strptime(name, NAME_TIME_FORMAT, &parts);
@@ -58,7 +61,7 @@ saved_run_list host_list_saved_runs(struct arena *arena, const char *folder)
         if (text_ends_with(name, SAVED_RUN_SUFFIX))
             *LIST_PUSH(arena, &runs) = (struct saved_run){
                 arena_strndup(arena, name, strlen(name) - strlen(SAVED_RUN_SUFFIX)),
-                time_in_name(name)};
+                saved_run_time(name)};
     }
     if (files)
         closedir(files);
@@ -97,6 +100,7 @@ json_t *saved_run_json(const struct command_ending *command, double start_time, 
                    command->ending_code);
     if (command->stall_seconds > 0)
         set_time(document, "stall_seconds", command->stall_seconds);
+    set_text(document, "stderr", stderr_copy_names[command->stderr_copy]);
     json_object_set(document, "machine", host_facts);
     return document;
 }
@@ -113,6 +117,9 @@ static const char *add_document(struct facts *facts, const json_t *document)
     };
     if (field_time(document, "stall_seconds") > 0)
         command.stall_seconds = field_time(document, "stall_seconds");
+    for (size_t i = 0; i < COUNT_OF(stderr_copy_names); i++)
+        if (text_equals(field_text(arena, document, "stderr"), stderr_copy_names[i]))
+            command.stderr_copy = (enum stderr_copy)i;
     if (field_number(document, "format") > SAVED_FORMAT)
         return "it is of a newer format: upgrade cudnnwatch";
     if (field_number(document, "format") != SAVED_FORMAT || !command.host || !command.run)

@@ -16,6 +16,9 @@ enum {
 /* "20260102T030405.678Z.gpu03.4711.9f3a61c2": unique, fit for a file name, and sorted by time. */
 const char *saved_run_name(struct arena *arena, double start_time);
 
+/* The start that such a name holds; UNKNOWN for any other name. */
+double saved_run_time(const char *name);
+
 /* The contents of NAME.run.json. `host_facts` is from host_to_json(), and is only borrowed. */
 json_t *saved_run_json(const struct command_ending *command, double start_time, json_t *host_facts);
 

@@ -41,10 +41,12 @@ struct live_memory {
 struct live_view {
     int64_t pid, rank, start_ticks, pid_namespace;
     const char *trace_path;
-    double time;          /* when it was read */
-    double started;       /* the first CUDA call */
-    double last_progress; /* the latest launch, copy or synchronisation that succeeded */
-    double last_activity; /* the latest of any time that it holds */
+    double time;              /* when it was read */
+    double started;           /* the first CUDA call */
+    double last_progress;     /* the latest launch, copy or synchronisation that succeeded */
+    double last_activity;     /* the latest of any time that it holds */
+    double unlisted_progress; /* the same, of threads that are not among `calls` */
+    bool detail_lost;         /* shared memory had no room for some threads, kernels or lines */
     struct live_counters counters;
     LIST(struct live_call) calls;
     LIST(struct live_kernel) kernels; /* the last ones launched, newest first */

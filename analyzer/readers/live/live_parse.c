@@ -33,7 +33,8 @@ static const char *text_at(struct decoder *decoder, live_text offset)
                                      room < LONGEST_TEXT ? room : LONGEST_TEXT);
     /* Every text is written with its NUL, so an offset into the middle of many means damage. */
     decoder->damaged |= decoder->texts.count > LIVE_POOL_BYTES / 16;
-    return entry->value;
+    /* A page that was not shared reads as zeros. */
+    return entry->value && *(char *)entry->value ? entry->value : NULL;
 }
 
 static python_stack stack_at(struct decoder *decoder, live_position offset)
@@ -55,8 +56,10 @@ static python_stack stack_at(struct decoder *decoder, live_position offset)
     for (uint32_t i = 0; i < stored.count && !decoder->damaged; i++) {
         const char *file = text_at(decoder, stored.frames[i].file);
         const char *function = text_at(decoder, stored.frames[i].function);
+        if (!file)
+            break;
         *LIST_PUSH(decoder->arena, stack) = (struct python_frame){
-            file ? file : "", function ? function : "", (int)(stored.frames[i].line & INT32_MAX)};
+            file, function ? function : "", (int)(stored.frames[i].line & INT32_MAX)};
     }
     return *stack;
 }
@@ -191,7 +194,7 @@ static void decode_kernels(struct decoder *decoder)
     while (decoder->view->kernels.count < LIVE_RING_LAUNCHES && !decoder->damaged) {
         struct ring_cursor *newest = NULL;
         for (struct ring_cursor *cursor = cursors; cursor < cursors + LIVE_RINGS; cursor++) {
-            if (!cursor->left)
+            if (!cursor->left || !launch_under(cursor)->stream) /* its page was not shared */
                 continue;
             int32_t lead =
                 newest ? (int32_t)(launch_under(cursor)->epoch - launch_under(newest)->epoch) : 1;
@@ -250,9 +253,11 @@ const char *live_parse(struct arena *arena, const struct live_state *state, doub
         .last_progress = UNKNOWN,
         .last_activity = UNKNOWN,
         .failures = state->failures,
+        .detail_lost = state->detail_lost,
     };
     struct decoder decoder = {.arena = arena, .state = state, .view = view};
     view->started = time_of(&decoder, state->started_ns);
+    view->last_progress = view->unlisted_progress = time_of(&decoder, state->unlisted_progress_ns);
     view->failed_call = text_at(&decoder, state->failed_call);
     view->failed_status = text_at(&decoder, state->failed_status);
     for (int i = 0; i < LIVE_THREADS && !decoder.damaged; i++)

@@ -72,14 +72,11 @@ static bool is_live_state_path(const char *path)
     return text_starts_with(path, start) && !strchr(path + strlen(start), '/');
 }
 
-static bool is_running_here(const struct process *process)
+bool process_is_running_here(const struct process *process)
 {
-    char path[48];
     struct proc_stat stat;
-    snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", process->pid);
-    return process->pid_namespace == machine_pid_namespace() &&
-           proc_read_stat(AT_FDCWD, path, &stat) && stat.start_ticks == process->start_ticks &&
-           (stat.state != 'Z' || stat.threads > 1);
+    return process->pid_namespace == machine_pid_namespace() && proc_stat_of(process->pid, &stat) &&
+           stat.start_ticks == process->start_ticks && (stat.state != 'Z' || stat.threads > 1);
 }
 
 static void add_calls(struct facts *facts, struct process *process, const struct live_view *view,
@@ -150,7 +147,7 @@ void live_recover_dead(struct facts *facts, struct process *process, double time
         if (file >= 0) {
             read_live_state(facts, &scratch, process, file, time);
             close(file);
-        } else if (process->ending == ENDING_UNKNOWN && is_running_here(process)) {
+        } else if (process->ending == ENDING_UNKNOWN && process_is_running_here(process)) {
             process->ending = ENDING_RUNNING;
         }
     }

@@ -18,3 +18,6 @@ void live_recover_dead(struct facts *facts, struct process *process, double time
 
 /* Removes this user's live states whose processes ended more than a day ago. */
 void live_remove_stale(void);
+
+/* For a process of this boot. False also if it is in another PID namespace. */
+bool process_is_running_here(const struct process *process);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -88,6 +89,13 @@ bool proc_read_stat(int folder, const char *name, struct proc_stat *stat)
     return read_start(folder, name, text, sizeof text) && proc_parse_stat(text, stat);
 }
 
+bool proc_stat_of(int64_t pid, struct proc_stat *stat)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", pid);
+    return proc_read_stat(AT_FDCWD, path, stat);
+}
+
 bool proc_read_status(int folder, const char *name, struct proc_status *status)
 {
     char text[32768]; /* a long list of groups comes before NSpid */
@@ -105,6 +113,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
     enum { /* numbered as in proc(5) */
         PPID = 4,
         FLAGS = 9,
+        CHILD_FAULTS = 11,
         USER_TIME = 14,
         SYSTEM_TIME = 15,
         THREADS = 20,
@@ -132,6 +141,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
     stat->ppid = (int64_t)fields[PPID];
     stat->kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG;
     stat->cpu_ticks = (int64_t)(fields[USER_TIME] + fields[SYSTEM_TIME]);
+    stat->child_faults = (int64_t)fields[CHILD_FAULTS];
     stat->threads = (int64_t)fields[THREADS];
     stat->start_ticks = (int64_t)fields[START_TIME];
     stat->processor = (int64_t)fields[PROCESSOR];

@@ -20,6 +20,7 @@ struct proc_stat {
     char state; /* R, S, D, T, t, Z, … */
     bool kernel_thread;
     int64_t ppid, threads, cpu_ticks, start_ticks, processor;
+    int64_t child_faults; /* of children that it has collected, so it rises with each */
 };
 
 struct proc_status {
@@ -52,6 +53,7 @@ number_list proc_list(struct arena *arena, int folder, const char *name);
 
 /* False, with errno set, once the process or thread is gone. */
 bool proc_read_stat(int folder, const char *name, struct proc_stat *stat);
+bool proc_stat_of(int64_t pid, struct proc_stat *stat);
 bool proc_read_status(int folder, const char *name, struct proc_status *status);
 
 /* The inode of the PID namespace, or UNKNOWN. */

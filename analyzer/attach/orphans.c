@@ -1,0 +1,70 @@
+/* Finds the processes of a job that have lost their parent, and so are no longer its descendants.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "analyzer/attach/bounded.h"
+#include "analyzer/attach/job.h"
+
+enum {
+    READ_SECONDS = 2
+};
+
+struct search {
+    struct arena arena;
+    int64_t pid;
+    const char *setting;
+    bool found;
+};
+
+static void read_environment(void *context)
+{
+    struct search *search = context;
+    size_t length = 0;
+    const char *path = arena_printf(&search->arena, "/proc/%" PRId64 "/environ", search->pid);
+    const char *text = proc_read(&search->arena, AT_FDCWD, path, &length);
+    search->found = text && memmem(text, length, search->setting, strlen(search->setting) + 1);
+    arena_release(&search->arena);
+}
+
+/* One whose memory is locked for good cannot be ruled out. */
+static bool may_have_setting(struct job *job, int64_t pid, const char *setting)
+{
+    struct search *search = arena_alloc(&job->arena, sizeof *search);
+    *search = (struct search){.pid = pid, .setting = setting};
+    return !bounded_call(read_environment, search, READ_SECONDS) || search->found;
+}
+
+static bool holds(const number_list *numbers, int64_t wanted)
+{
+    LIST_EACH (number, numbers)
+        if (*number == wanted)
+            return true;
+    return false;
+}
+
+void job_add_orphans(struct job *job, pid_t run, const char *run_name)
+{
+    struct proc_stat own, stat;
+    if (!proc_stat_of(run, &own))
+        return;
+    number_list adopters = {0}, orphans = {0}; /* an orphan goes to one of `run`'s ancestors */
+    *LIST_PUSH(&job->arena, &adopters) = 1;
+    for (stat = own; stat.ppid > 1 && !holds(&adopters, stat.ppid);) {
+        *LIST_PUSH(&job->arena, &adopters) = stat.ppid;
+        proc_stat_of(stat.ppid, &stat);
+    }
+    const char *setting = arena_printf(&job->arena, "CUDNNWATCH_RUN=%s", run_name);
+    number_list pids = proc_list(&job->arena, AT_FDCWD, "/proc");
+    LIST_EACH (pid, &pids) {
+        if (*pid == run || !proc_stat_of(*pid, &stat) || stat.start_ticks < own.start_ticks ||
+            !holds(&adopters, stat.ppid) || holds(&adopters, *pid))
+            continue;
+        bool in_own_group = getpgid((pid_t)*pid) == run && stat.ppid != own.ppid;
+        if ((in_own_group && stat.ppid != run) || may_have_setting(job, *pid, setting))
+            *LIST_PUSH(&job->arena, &orphans) = *pid;
+    }
+    job_add_trees(job, &orphans);
+}
