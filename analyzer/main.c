@@ -16,6 +16,7 @@ static const char usage[] =
     "  attach   say whether a running job is moving, and where it is stuck\n"
     "  doctor   check an environment before a run\n"
     "  diff     show what differs between a good run and a bad one\n"
+    "  clean    remove old runs from a trace folder\n"
     "\n"
     "Options:\n"
     "  --shim-path   print the library to put in LD_PRELOAD\n"
@@ -29,6 +30,7 @@ static const char usage[] =
     "  cudnnwatch attach --all\n"
     "  cudnnwatch doctor .venv/bin/python\n"
     "  cudnnwatch diff logs-monday logs-tuesday\n"
+    "  cudnnwatch clean --older-than 7d\n"
     "\n"
     "`run` ends as its job ended. The others exit with 0 if nothing is wrong, 1 if something is,\n"
     "and 2 for bad usage or unreadable input.\n";
@@ -38,7 +40,7 @@ static const struct command {
     int (*start)(int argc, char **argv);
 } commands[] = {
     {"run", command_run},       {"report", command_report}, {"attach", command_attach},
-    {"doctor", command_doctor}, {"diff", command_diff},
+    {"doctor", command_doctor}, {"diff", command_diff},     {"clean", command_clean},
 };
 
 static int print_shim_path(void)

@@ -62,6 +62,7 @@ _cudnnwatch() {
     [A-Z]*) ;;
     ,-*) _cudnnwatch_offer -W "$(grep -oE -- '--[a-z-]+' <<<"$options")" ;;
     *,run) _cudnnwatch_job "$COMP_CWORD" ;;
+    *,clean) _cudnnwatch_offer_paths -d ;;
     *,attach) _cudnnwatch_offer -W "$(cd /proc && echo [0-9]*)" ;;
     *) _cudnnwatch_offer_paths -f ;;
     esac

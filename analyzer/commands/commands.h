@@ -12,3 +12,4 @@ int command_report(int argc, char **argv);
 int command_attach(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_clean(int argc, char **argv);

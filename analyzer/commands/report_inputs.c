@@ -4,17 +4,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyzer/commands/report_newest.h"
+#include "analyzer/commands/run_environment.h"
 #include "analyzer/commands/run_shim.h"
 #include "analyzer/readers/host/saved.h"
 #include "analyzer/readers/log/log.h"
+#include "analyzer/readers/trace/file_name.h"
 
-static const char default_folder[] = "cudnnwatch-logs";
+enum {
+    LARGE_FOLDER_TRACES = 1000,
+    CLOCKS_DIFFER_SECONDS = 24 * 60 * 60,
+};
 
 static struct arena *arena_of(struct inputs *inputs)
 {
@@ -140,11 +147,41 @@ static bool list_folder(struct arena *arena, const char *folder, text_list *path
     return true;
 }
 
-static bool holds_runs(struct arena *arena, const char *folder)
+static bool holds_runs(const char *folder)
 {
-    text_list paths = {0};
-    return folder && list_folder(arena, folder, &paths) &&
-           (paths.count || host_list_saved_runs(arena, folder).count);
+    DIR *listing = folder ? opendir(folder) : NULL;
+    bool holds = false;
+    for (struct dirent *entry; listing && !holds && (entry = readdir(listing));)
+        holds = (entry->d_name[0] != '.' && is_trace_name(entry->d_name)) ||
+                text_ends_with(entry->d_name, SAVED_RUN_SUFFIX);
+    if (listing)
+        closedir(listing);
+    return holds;
+}
+
+static void read_or_pass_over(void *context, const char *path)
+{
+    struct inputs *inputs = context;
+    const char *problem = read_folder_entry(inputs, path);
+    inputs->unread--;
+    if (problem)
+        *LIST_PUSH(arena_of(inputs), &inputs->passed_over) =
+            arena_printf(arena_of(inputs), "%s: %s", path, problem);
+}
+
+/* Gives the time from which every trace was read. */
+static double read_traces(struct inputs *inputs, const text_list *paths)
+{
+    inputs->unread += paths->count;
+    if (inputs->newest_only && paths->count > LARGE_FOLDER_TRACES)
+        return read_newest_run(paths, &inputs->reader.traces, read_or_pass_over, inputs);
+    const char *only_run = inputs->reader.only_run;
+    double since = only_run ? saved_run_time(only_run) - CLOCKS_DIFFER_SECONDS : -INFINITY;
+    struct trace_name name;
+    LIST_EACH (path, paths)
+        if (!trace_name_parse(strrchr(*path, '/') + 1, &name) || name.time >= since)
+            read_or_pass_over(inputs, *path);
+    return since;
 }
 
 static bool read_folder(struct inputs *inputs, const char *folder)
@@ -155,22 +192,18 @@ static bool read_folder(struct inputs *inputs, const char *folder)
         return inputs->may_be_empty || refuse(folder, strerror(errno));
     saved_run_list saved = host_list_saved_runs(arena, folder);
     if (!paths.count && !saved.count && !inputs->may_be_empty) {
-        const char *inner = path_in(arena, folder, default_folder);
-        if (holds_runs(arena, inner))
+        const char *inner = path_in(arena, folder, DEFAULT_TRACE_FOLDER);
+        if (holds_runs(inner))
             return read_folder(inputs, inner);
         return refuse(folder, "no traces (*.jsonl) in this folder. A process that never calls CUDA "
                               "leaves none; to read a log, name its file");
     }
     remember_folder(inputs, folder);
-    LIST_EACH (run, &saved)
-        *LIST_PUSH(arena, &inputs->saved_runs) = *run;
-
     size_t first = inputs->passed_over.count;
-    LIST_EACH (path, &paths) {
-        const char *problem = read_folder_entry(inputs, *path);
-        if (problem)
-            *LIST_PUSH(arena, &inputs->passed_over) = arena_printf(arena, "%s: %s", *path, problem);
-    }
+    double since = read_traces(inputs, &paths);
+    LIST_EACH (run, &saved) /* an earlier one may have traces among those that were not read */
+        if (run->start_time >= since)
+            *LIST_PUSH(arena, &inputs->saved_runs) = *run;
     if (inputs->passed_over.count - first < paths.count || saved.count || inputs->may_be_empty)
         return true;
     for (size_t i = first; i < inputs->passed_over.count && i < first + 5; i++)
@@ -231,12 +264,11 @@ static bool read_path(struct inputs *inputs, const char *path)
 static bool read_default_folder(struct inputs *inputs)
 {
     struct arena *arena = arena_of(inputs);
-    const char *folder = getenv("CUDNNWATCH_DIR");
-    folder = folder && *folder ? folder : default_folder;
-    if (holds_runs(arena, folder))
+    const char *folder = usual_trace_folder();
+    if (holds_runs(folder))
         return read_folder(inputs, folder);
     const char *fallback = private_temporary_folder(arena);
-    if (holds_runs(arena, fallback)) {
+    if (holds_runs(fallback)) {
         *LIST_PUSH(arena, &inputs->reader.facts->notes) = arena_printf(
             arena, "no traces in %s, so this is the newest run in %s", folder, fallback);
         return read_folder(inputs, fallback);
@@ -253,10 +285,13 @@ bool read_inputs(struct inputs *inputs, char *const *paths, size_t count)
     if (!count)
         return read_default_folder(inputs);
     text_list sorted = {0};
+    size_t sources = 0;
     for (size_t i = 0; i < count; i++) {
+        sources += is_trace_name(paths[i]) || holds_runs(paths[i]);
         *LIST_PUSH(arena_of(inputs), &sorted) = paths[i];
         table_text_entry(arena_of(inputs), &inputs->named, paths[i])->value = paths[i];
     }
+    inputs->newest_only &= sources <= 1; /* one run may be spread over several folders */
     sort_texts(&sorted);
     bool all_read = true;
     LIST_EACH (path, &sorted)

@@ -8,6 +8,8 @@
 struct inputs {
     struct trace_reader reader;
     bool may_be_empty; /* a folder need not exist, or hold anything */
+    bool newest_only;  /* in a large folder, traces of older runs need not be read */
+    size_t unread;     /* how many were not */
     text_list folders; /* where `run` may have saved files; each once */
     saved_run_list saved_runs;
     text_list passed_over;          /* files in a folder that are of no use, each with the reason */

@@ -34,8 +34,7 @@ static const struct process *first_process(const struct choice *choice)
 static bool may_be_rank_of(const struct choice *choice, const struct saved_run *saved)
 {
     const struct process *process = first_process(choice);
-    return process && process->run && !choice->untraced &&
-           process->world_size > (int64_t)choice->run.traces.count &&
+    return process->run && !choice->untraced &&
            saved->start_time >= choice->run.first_start - LAUNCH_SPREAD_SECONDS &&
            saved->start_time <= choice->last_seen;
 }
@@ -58,7 +57,10 @@ static choice_list find_choices(struct arena *arena, struct inputs *inputs, cons
 {
     choice_list choices = {0};
     struct table names = {0};
+    number_list short_of_ranks = {0};
     LIST_EACH (run, runs) {
+        if (run->traces.items[0]->process->world_size > (int64_t)run->traces.count)
+            *LIST_PUSH(arena, &short_of_ranks) = (int64_t)choices.count;
         struct choice *choice = LIST_PUSH(arena, &choices);
         *choice = (struct choice){.run = *run, .time = run->last_start};
         LIST_EACH (trace, &run->traces) {
@@ -76,9 +78,9 @@ static choice_list find_choices(struct arena *arena, struct inputs *inputs, cons
         if (names.count == known)
             continue;
         struct choice *job = NULL;
-        LIST_EACH (choice, &choices)
-            if (!job && may_be_rank_of(choice, saved))
-                job = choice;
+        LIST_EACH (index, &short_of_ranks)
+            if (!job && may_be_rank_of(&choices.items[*index], saved))
+                job = &choices.items[*index];
         if (job)
             job->untraced = saved->name;
         else
@@ -173,7 +175,8 @@ bool load_run(struct facts *facts, char *const *paths, size_t count,
 {
     const char *only_run = options->saved_only ? options->run : NULL;
     struct inputs inputs = {.reader = {.facts = facts, .only_run = only_run},
-                            .may_be_empty = options->may_be_empty};
+                            .may_be_empty = options->may_be_empty,
+                            .newest_only = !options->run && !options->job && !options->pid};
     bool read = read_inputs(&inputs, paths, count);
     trace_reader_close(&inputs.reader);
     if (!read)
@@ -188,7 +191,14 @@ bool load_run(struct facts *facts, char *const *paths, size_t count,
         if (is_asked_for(&choices.items[i], i + 1, options))
             chosen = &choices.items[i];
     struct choice no_traces = {.untraced = options->run};
-    if (chosen) {
+    if (chosen && inputs.unread && inputs.newest_only) {
+        *LIST_PUSH(&facts->arena, &facts->notes) =
+            arena_printf(&facts->arena,
+                         "other runs left out, with %zu traces: `report --list` shows them, %s N "
+                         "chooses one, and `clean` removes old ones",
+                         inputs.unread + inputs.reader.traces.count - chosen->run.traces.count,
+                         options->choosing_option ?: "--run");
+    } else if (chosen) {
         note_left_out(facts, &choices, chosen, options->choosing_option);
     } else if ((options->run || options->job || options->pid) && !options->may_be_empty) {
         complain("no %s %s here: `cudnnwatch report --list` shows what there is",

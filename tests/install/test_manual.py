@@ -9,7 +9,7 @@ import harness
 from install.installed import SYSTEM_PATH, succeed
 
 MANUAL = harness.ROOT / "packaging/cudnnwatch.1"
-COMMANDS = ["run", "report", "attach", "doctor", "diff"]
+COMMANDS = ["run", "report", "attach", "doctor", "diff", "clean"]
 
 
 def help_section(heading, *command):
@@ -75,6 +75,7 @@ def test_completion_offers_the_options_of_help(command):
     [
         ("", set(COMMANDS)),
         ("d", {"doctor", "diff"}),
+        ("clean --dry-run ", {"logs"}),
         ("--s", {"--shim-path"}),
         ("help a", {"attach"}),
         ("report ", {"logs", "a job.out"}),

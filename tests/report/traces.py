@@ -109,7 +109,7 @@ class Trace:
 
     def write(self, folder):
         header = self.records[0]
-        path = Path(folder) / f"{header['host']}.{header['pid']}.{header['time']:.0f}.jsonl"
+        path = Path(folder) / f"{header['host']}.{header['pid']}.{header['time'] * 1e6:.0f}.jsonl"
         path.parent.mkdir(exist_ok=True)
         path.write_text(self.text())
         return path

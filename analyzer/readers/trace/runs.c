@@ -6,11 +6,6 @@
 #include <string.h>
 
 enum {
-    /* Workers of one parent start together; notebooks of one server do not. */
-    SIBLING_SECONDS = 60,
-    /* How long after a rank's last record another rank of its launch may start. */
-    RANK_SECONDS = 600,
-    NAMED_JOB_RANK_SECONDS = 86400,
     CLOCK_SECONDS = 1,
 };
 
