@@ -6,6 +6,7 @@ takes seconds to import.
 
 import contextlib
 import ctypes
+import glob
 import json
 import os
 import re
@@ -203,6 +204,21 @@ def exception_text():
     except RuntimeError as error:
         return re.sub(r"\d+", "N", str(error)).splitlines()
     raise AssertionError("the kernel did not fault")
+
+
+def shared_memory():
+    """The bytes of this process's live state. It needs the shim."""
+    import train
+
+    def taken():
+        paths = glob.glob(f"/dev/shm/cudnnwatch-*-{os.getpid()}-*")
+        return sum(os.stat(path).st_blocks * 512 for path in paths)
+
+    train.torch.cuda.is_available()
+    answer = {"page": os.sysconf("SC_PAGESIZE"), "after_asking": taken()}
+    with contextlib.redirect_stdout(sys.stderr):
+        train.train()
+    return {**answer, "after_training": taken()}
 
 
 def fault():

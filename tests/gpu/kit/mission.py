@@ -127,6 +127,16 @@ def stall(workshop):
     return judge_hang(json.loads(saved[-1].read_text()), with_shim=True)
 
 
+def stall_spares_unseen_work(workshop):
+    skip_unless(not workshop.learned.get("exclusive"), "the card takes one process at a time")
+    options = "--stall", 2 * STUCK_SECONDS, "--kill-on-stall"
+    words = python("unseen_work.py", 5 * STUCK_SECONDS)
+    job = workshop.start_under_run("job", words, options=options).wait()
+    require(job.status == 0, f"a working job ended with {job.status}: {job.last_words}")
+    require("runs without the shim" in job.stderr, "the diagnosis does not say why it was spared")
+    return Outcome(OK, "a child without the preload vetoed the kill")
+
+
 def doctor(workshop):
     shown, answer = workshop.together(
         lambda: workshop.start("doctor", [ANALYZER, "doctor", sys.executable]),
@@ -151,5 +161,6 @@ CASES = [
     Case("attach", lambda workshop: attach_to_hang(workshop, with_shim=True)),
     Case("attach_without_shim", lambda workshop: attach_to_hang(workshop, with_shim=False)),
     Case("stall", stall),
+    Case("stall_spares_unseen_work", stall_spares_unseen_work),
     Case("doctor", doctor),
 ]

@@ -35,6 +35,14 @@ def exception_text(workshop):
     return Outcome(OK, "PyTorch's exception reads the same with the shim")
 
 
+def shared_memory(workshop):
+    """A real runtime and driver make more calls, and name more kernels, than the simulated ones."""
+    words = python("questions.py", "shared_memory")
+    answer = workshop.start_preloaded("job", words).answer()
+    small = 0 < answer["after_asking"] <= max(64 << 10, 2 * answer["page"])
+    return Outcome(OK if small else FAIL, json.dumps(answer))
+
+
 def core_dump_settings(path, flags=LIGHT):
     return {
         "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": 1,
@@ -86,6 +94,7 @@ CASES = [
     Case("lookups_then_host_error", Comparison(host_error, module="cuda.bindings", crashes=True)),
     question("driver_log"),
     Case("exception_text", exception_text),
+    Case("shared_memory", shared_memory),
     core_dump("core_dump", LIGHT, keep=True),
     core_dump("core_dump_no_abort", f"{LIGHT},skip_abort"),
     core_dump("core_dump_log_only", "log_only,no_errbar_at_exit"),

@@ -36,7 +36,7 @@ struct context {
     int ordinal;
     atomic_bool active;
     atomic_int sticky;
-    size_t limits[CU_LIMIT_COUNT]; // remembered, and of no effect
+    size_t limits[CU_LIMIT_COUNT];          // remembered, and of no effect
     _Atomic(const struct fault *) faulting; // a kernel whose fault nobody has noticed yet
     _Atomic(const struct fault *) running;  // a kernel that does not finish
 };
