@@ -206,7 +206,7 @@ static void add_saved_run(struct survey *survey, const char *name)
     struct stat status;
     size_t length = 0;
     const char *text =
-        is_own_file(path, &status)
+        is_own_file(path, &status) && status.st_size <= SAVED_MAX_BYTES
             ? read_file_start(&saved.arena, path, (size_t)status.st_size + 1, &length)
             : NULL;
     struct group *group = named_group(survey, name);
