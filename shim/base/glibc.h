@@ -9,9 +9,9 @@
 #include <stdbool.h>
 
 #pragma weak dladdr1
-/* The last three are what glibc 2.38's headers make of strtol and its kin. */
+/* The second line is what some of glibc's headers make of strdup, and of strtol and its kin. */
 __asm__(".weak backtrace, dlvsym, on_exit, __register_atfork\n"
-        ".weak __isoc23_strtol, __isoc23_strtoll, __isoc23_strtoull");
+        ".weak __strdup, __isoc23_strtol, __isoc23_strtoll, __isoc23_strtoull");
 
 /* What pthread_atfork calls, from a part of glibc that is linked statically and is not weak. */
 int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),

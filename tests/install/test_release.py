@@ -56,6 +56,13 @@ def test_nothing_is_needed_but_glibc_2_17(tree):
         assert max(map(int, versions)) <= 17, binary
 
 
+def test_a_musl_program_starts_under_the_releases_shim(tree, tmp_path):
+    """Old glibc headers give it other imports than a local build has."""
+    helper = tmp_path / "helper"
+    succeed(["musl-gcc", "-o", helper, harness.ROOT / "tests/harm/musl_helper.c"])
+    assert succeed([helper], {"LD_PRELOAD": tree / "lib/libcudnnwatch.so"}) == succeed([helper])
+
+
 def test_no_search_path_leads_out_of_the_tree(tree):
     for binary in binaries(tree):
         for paths in re.findall(r"PATH\).*\[(.*)\]", succeed(["readelf", "-d", binary])):

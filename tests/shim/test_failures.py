@@ -1,6 +1,12 @@
 """What a failure's record holds, on the simulated device."""
 
+import sys
+
 import pytest
+
+from harness import records, report, watch
+from run.jobs import CUDA
+from sim import device
 
 GIB = 1 << 30
 TOO_MUCH = 1 << 40
@@ -112,3 +118,12 @@ def test_a_layer_that_is_off_only_forwards(trace, layer, scenario, fault, call):
     assert [failure["call"] for failure in read("failure")] == [call] * bool(call)
     field = {"LIBRARIES": "library_layer", "RUNTIME": "runtime_layer"}[layer]
     assert read("process")[0][field] is False
+
+
+def test_the_python_layer_can_be_switched_off(tmp_path):
+    words = [sys.executable, "-c", CUDA + "sys.exit(allocate(1 << 40))"]
+    for setting in "01":
+        watch(words, tmp_path / setting, device.environment() | {"CUDNNWATCH_PYTHON": setting})
+        [failure] = records(tmp_path / setting, "failure")
+        assert ("python" in failure) == (setting == "1")
+    assert "Python lines (CUDNNWATCH_PYTHON=0)" in report(tmp_path / "0")["verdict"]["unchecked"]
