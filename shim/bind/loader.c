@@ -1,5 +1,6 @@
 #include "shim/bind/loader.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "shim/bind/binding.h"
@@ -12,7 +13,12 @@
  */
 static const char held_error_marker[] = "cudnnwatch_held_error";
 
+enum {
+    TURN_WAIT_SECONDS = 2
+};
+
 static _Atomic unsigned closings;
+static pthread_rwlock_t turn = PTHREAD_RWLOCK_INITIALIZER;
 
 struct search {
     const char *name;
@@ -113,6 +119,27 @@ EXPORTED int dlclose(void *handle)
     atomic_fetch_add(&closings, 1);
     bindings_drop_unloaded();
     return result;
+}
+
+bool loader_take_turn(enum turn_purpose purpose)
+{
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += TURN_WAIT_SECONDS;
+    if (purpose == TO_FORK)
+        return pthread_rwlock_timedwrlock(&turn, &limit) == 0;
+    return pthread_rwlock_timedrdlock(&turn, &limit) == 0;
+}
+
+void loader_end_turn(bool taken)
+{
+    if (taken)
+        pthread_rwlock_unlock(&turn);
+}
+
+void loader_reset_turn(void)
+{
+    turn = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
 }
 
 unsigned loader_closings(void)

@@ -20,6 +20,22 @@ void *loader_symbol(void *handle, const char *name);
 void *loader_hold(const char *name);
 void loader_release(void *handle);
 
+/*
+ * A child that is forked while a library is half loaded dies at its first dlopen. So a fork and the
+ * shim's own loading of a library take turns; loads do not wait for each other. The wait has a
+ * limit, since the holder may be waiting for a lock of the caller's. Give what this returns to
+ * loader_end_turn().
+ */
+enum turn_purpose {
+    TO_LOAD,
+    TO_FORK
+};
+bool loader_take_turn(enum turn_purpose purpose);
+void loader_end_turn(bool taken);
+
+/* In a forked child, where no other thread can have the turn. */
+void loader_reset_turn(void);
+
 /* Rises with each dlclose. */
 unsigned loader_closings(void);
 

@@ -28,8 +28,14 @@ static struct {
 
 void native_stack_prepare(void)
 {
+    static _Atomic bool loaded;
+    if (ACQUIRE(loaded))
+        return;
     void *frame;
-    backtrace(&frame, 1);
+    bool turn = loader_take_turn(TO_LOAD);
+    backtrace(&frame, 1); /* which loads libgcc the first time */
+    PUBLISH(loaded, true);
+    loader_end_turn(turn);
 }
 
 bool native_stack_within_loader(void)
@@ -76,7 +82,9 @@ void native_stack_speed_up(void)
     if (loader_symbol(RTLD_DEFAULT, "__tsan_init"))
         return;
     /* Never linked or global: it would take over the job's C++ exceptions. */
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    bool turn = loader_take_turn(TO_LOAD);
+    void *library = turn ? dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
+    loader_end_turn(turn);
     void *unwind = library ? loader_symbol(library, "unw_backtrace") : NULL;
     if (unwind)
         start_libunwind((backtrace_function *)unwind);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "shim/base/settings.h"
+#include "shim/bind/loader.h"
 #include "shim/calls/invocation.h"
 #include "shim/capture/context.h"
 #include "shim/capture/libraries.h"
@@ -28,6 +29,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool started;
 static bool ever_started, in_forked_child, locked_for_fork;
+static __thread bool has_turn_to_fork;
 
 bool session_lock(void)
 {
@@ -53,12 +55,14 @@ bool session_in_forked_child(void)
 
 static void before_fork(void)
 {
+    has_turn_to_fork = loader_take_turn(TO_FORK);
     locked_for_fork = session_lock();
 }
 
 static void after_fork_in_parent(void)
 {
     session_unlock(&locked_for_fork);
+    loader_end_turn(has_turn_to_fork);
 }
 
 /* Most children never call CUDA, so the tables are cleared only when one does. */
@@ -69,6 +73,7 @@ static void after_fork_in_child(void)
     trace_abandon();
     live_abandon();
     thread_restart();
+    loader_reset_turn();
     STORE(started, false);
     session_unlock(&locked_for_fork);
 }

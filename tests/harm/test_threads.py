@@ -30,6 +30,11 @@ def test_fork_and_exec_while_other_threads_fail(job):
     assert len(records(job.traces, "process")) == 31
 
 
+def test_a_child_forked_while_the_shim_loads_a_library_can_use_the_loader(job):
+    for _ in range(20):
+        assert "unsound: 0" in job("forks_while_loading", env={"CUDNNWATCH_DRIVER": 0}).stdout
+
+
 @pytest.mark.parametrize("program, status", [("", 3), ("/bin/true", 0)])
 def test_exit_or_exec_while_other_threads_fail(job, program, status):
     assert job("leave_threads_behind", program).returncode == status

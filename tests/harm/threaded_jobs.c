@@ -1,4 +1,5 @@
 /* Scenarios of many threads and processes. */
+#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -105,9 +106,44 @@ static void fork_children(void)
     stop = true;
 }
 
+/* The stand-ins load a library at their first call, which a fork must not interrupt. */
+static void load_stand_ins_past_the_shim(void)
+{
+    void *handle;
+    ((int (*)(void **))dlvsym(dlopen("libcudnn.so.9", RTLD_NOW), "cudnnCreateTensorDescriptor",
+                              "libcudnn.so.9"))(&handle);
+}
+
 SCENARIO(forks)
 {
+    load_stand_ins_past_the_shim();
     run_threads(3, 1 << 20, fail_until_stopped, fork_children);
+}
+
+static void *fail_a_few_times(void *unused)
+{
+    for (volatile int i = 0; i < 3; i++)
+        cudnnSetTensor4dDescriptor(NULL, 0, 0, 1, 1, 1, 1);
+    stop = true;
+    return unused;
+}
+
+static void fork_and_load(void)
+{
+    while (!stop)
+        if (fork() == 0)
+            _exit(!dlopen(NULL, RTLD_NOW));
+    int unsound = 0;
+    for (int status; wait(&status) > 0;)
+        unsound += status != 0;
+    SHOW(unsound);
+}
+
+/* The shim loads its unwinders at the first call and at the first repeat. */
+SCENARIO(forks_while_loading)
+{
+    load_stand_ins_past_the_shim();
+    run_threads(3, 1 << 20, fail_a_few_times, fork_and_load);
 }
 
 static void exit_now(void)
