@@ -37,14 +37,6 @@ static bool may_have_setting(struct job *job, int64_t pid, const char *setting)
     return !bounded_call(read_environment, search, READ_SECONDS) || search->found;
 }
 
-static bool holds(const number_list *numbers, int64_t wanted)
-{
-    LIST_EACH (number, numbers)
-        if (*number == wanted)
-            return true;
-    return false;
-}
-
 void job_add_orphans(struct job *job, pid_t run, const char *run_name)
 {
     struct proc_stat own, stat;
@@ -52,7 +44,7 @@ void job_add_orphans(struct job *job, pid_t run, const char *run_name)
         return;
     number_list adopters = {0}, orphans = {0}; /* an orphan goes to one of `run`'s ancestors */
     *LIST_PUSH(&job->arena, &adopters) = 1;
-    for (stat = own; stat.ppid > 1 && !holds(&adopters, stat.ppid);) {
+    for (stat = own; stat.ppid > 1 && !numbers_include(&adopters, stat.ppid);) {
         *LIST_PUSH(&job->arena, &adopters) = stat.ppid;
         proc_stat_of(stat.ppid, &stat);
     }
@@ -60,7 +52,7 @@ void job_add_orphans(struct job *job, pid_t run, const char *run_name)
     number_list pids = proc_list(&job->arena, AT_FDCWD, "/proc");
     LIST_EACH (pid, &pids) {
         if (*pid == run || !proc_stat_of(*pid, &stat) || stat.start_ticks < own.start_ticks ||
-            !holds(&adopters, stat.ppid) || holds(&adopters, *pid))
+            !numbers_include(&adopters, stat.ppid) || numbers_include(&adopters, *pid))
             continue;
         bool in_own_group = getpgid((pid_t)*pid) == run && stat.ppid != own.ppid;
         if ((in_own_group && stat.ppid != run) || may_have_setting(job, *pid, setting))

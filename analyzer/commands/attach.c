@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analyzer/attach/bounded.h"
+#include "analyzer/commands/bad_option.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/readers/live/recover.h"
 #include "analyzer/views/attach_view.h"
@@ -119,9 +120,7 @@ static bool parse_options(int argc, char **argv, struct request *request)
             request->help = true;
             break;
         default:
-            complain(
-                "attach: %s %s (see cudnnwatch attach --help)",
-                option == ':' ? "a value is missing after" : "no such option:", argv[optind - 1]);
+            complain_of_option("attach", option, argv);
             return false;
         }
     }

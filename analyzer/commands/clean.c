@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analyzer/commands/bad_option.h"
 #include "analyzer/commands/clean_survey.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/run_environment.h"
@@ -93,9 +94,7 @@ static bool parse_options(int argc, char **argv, struct request *request)
         else if (option == 's' && !parse_amount(optarg, sizes, &request->size))
             complain("clean: --max-size takes a size such as 500M or 2G, not '%s'", optarg);
         else if (option == ':' || option == '?')
-            complain(
-                "clean: %s %s (see cudnnwatch clean --help)",
-                option == ':' ? "a value is missing after" : "no such option:", argv[optind - 1]);
+            complain_of_option("clean", option, argv);
         else
             continue;
         return false;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyzer/readers/host/host.h"
 #include "analyzer/readers/host/machine.h"
 #include "analyzer/readers/host/saved.h"
 #include "analyzer/readers/live/in_flight.h"
@@ -176,9 +177,7 @@ static enum run_standing standing_of(const struct survey *survey, const struct g
         return !this_host || !group->seen_here                          ? RUN_ELSEWHERE
                : proc_stat_of(command->pid, &stat) && stat.state != 'Z' ? RUN_LIVE
                                                                         : RUN_FAILED;
-    return command->ending == ENDING_EXIT && command->ending_code == 0 && !command->stall_seconds
-               ? RUN_HEALTHY
-               : RUN_FAILED;
+    return command_failed(command) ? RUN_FAILED : RUN_HEALTHY;
 }
 
 /* PIDs come round again, so a diagnosis must also be from the command's own time. */
@@ -262,15 +261,11 @@ bool survey_folder(struct facts *facts, const char *folder, stored_runs *runs)
     struct survey survey = {facts, folder, machine_name(arena), machine_boot_id(arena), {0},
                             {0},   {0}};
     struct trace_reader reader = {.facts = facts};
-    text_list saved_names = {0};
     for (struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name;
         struct trace_name parsed;
         if (trace_name_parse(name, &parsed))
             read_trace(&reader, arena_printf(arena, "%s/%s", folder, name), &parsed);
-        else if (text_ends_with(name, SAVED_RUN_SUFFIX))
-            *LIST_PUSH(arena, &saved_names) =
-                arena_strndup(arena, name, strlen(name) - strlen(SAVED_RUN_SUFFIX));
         else if (text_starts_with(name, "stall-"))
             note_stall(&survey, name, arena_printf(arena, "%s/%s", folder, name));
     }
@@ -280,8 +275,9 @@ bool survey_folder(struct facts *facts, const char *folder, stored_runs *runs)
     run_list traced = group_into_runs(arena, &reader.traces);
     LIST_EACH (run, &traced)
         add_traced_run(&survey, run);
-    LIST_EACH (name, &saved_names)
-        add_saved_run(&survey, *name);
+    saved_run_list saved = host_list_saved_runs(arena, folder);
+    LIST_EACH (run, &saved)
+        add_saved_run(&survey, run->name);
     LIST_EACH (each, &survey.groups) {
         struct group *group = *each;
         if (group->lost_a_process && !group->has_command)

@@ -1,6 +1,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 
+#include "analyzer/commands/bad_option.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/diff_compare.h"
 #include "analyzer/commands/report_load.h"
@@ -215,9 +216,7 @@ int command_diff(int argc, char **argv)
             fputs(usage, stdout);
             return EXIT_NOTHING_WRONG;
         default:
-            complain(
-                "diff: %s %s (see cudnnwatch diff --help)",
-                option == ':' ? "a value is missing after" : "no such option:", argv[optind - 1]);
+            complain_of_option("diff", option, argv);
             return EXIT_BAD_INPUT;
         }
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analyzer/commands/bad_option.h"
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/report_load.h"
 #include "analyzer/readers/live/recover.h"
@@ -85,9 +86,7 @@ static bool parse_options(int argc, char **argv, struct request *request)
             request->help = true;
             break;
         default:
-            complain(
-                "report: %s %s (see cudnnwatch report --help)",
-                option == ':' ? "a value is missing after" : "no such option:", argv[optind - 1]);
+            complain_of_option("report", option, argv);
             return false;
         }
     }

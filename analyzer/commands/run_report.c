@@ -13,12 +13,6 @@
 #include "analyzer/views/own_output.h"
 #include "analyzer/views/verdict_text.h"
 
-static bool command_failed(const struct command_ending *command)
-{
-    return command->ending != ENDING_EXIT || command->ending_code != 0 ||
-           command->stall_seconds > 0;
-}
-
 /* A launcher's ranks may be on other hosts. But where each rank has a `run`, each reads its own. */
 static void load_facts(struct facts *facts, const struct monitor *monitor,
                        const struct facts *traced)

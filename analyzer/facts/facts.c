@@ -95,3 +95,21 @@ const char *output_package(const struct job_output *output, const char *name)
             return package->value;
     return NULL;
 }
+
+bool numbers_include(const number_list *numbers, int64_t wanted)
+{
+    LIST_EACH (number, numbers)
+        if (*number == wanted)
+            return true;
+    return false;
+}
+
+bool command_exited_with_0(const struct command_ending *command)
+{
+    return command->ending == ENDING_EXIT && command->ending_code == 0;
+}
+
+bool command_failed(const struct command_ending *command)
+{
+    return !command_exited_with_0(command) || command->stall_seconds > 0;
+}

@@ -373,6 +373,12 @@ struct host *facts_host(struct facts *facts, const char *name);
 struct shapes shapes_unknown(void);
 struct memory_figure memory_figure_unknown(void);
 
+bool numbers_include(const number_list *numbers, int64_t wanted);
+
+bool command_exited_with_0(const struct command_ending *command);
+/* One that `run` ended for a stall has failed, whatever its status. */
+bool command_failed(const struct command_ending *command);
+
 /* NULL if the variable is not set, or not known. */
 const char *process_setting(const struct process *process, const char *name);
 

@@ -77,8 +77,7 @@ static void drop_merged_failures(struct verdict *verdict)
 static bool has_stderr_copy(const struct facts *facts, enum stderr_copy kind)
 {
     LIST_EACH (command, &facts->commands)
-        if (command->stderr_copy == kind &&
-            (command->ending != ENDING_EXIT || command->ending_code != 0))
+        if (command->stderr_copy == kind && !command_exited_with_0(command))
             return true;
     return false;
 }

@@ -66,7 +66,7 @@ static struct traces survey(struct arena *arena, const struct run *run, story_li
                 true;
     }
     LIST_EACH (command, &run->facts->commands)
-        traces.all_well &= command->ending == ENDING_EXIT && command->ending_code == 0;
+        traces.all_well &= command_exited_with_0(command);
     return traces;
 }
 

@@ -174,7 +174,7 @@ void judge_without_failure(struct verdict *verdict, const struct run *run,
             subject = story;
     }
     LIST_EACH (command, &run->facts->commands)
-        went_well &= command->ending == ENDING_EXIT && command->ending_code == 0;
+        went_well &= command_exited_with_0(command);
     const struct call_in_flight *call = longest_call(stories, &subject);
     const char *hang = describe_hang(run->facts, call);
     if (hang)

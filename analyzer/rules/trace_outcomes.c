@@ -59,8 +59,7 @@ static void find_ending(const struct run *run, struct story *story)
         if (!text_equals(command->host, process->host))
             continue;
         /* Forked workers leave by _exit; a command that succeeded had no quarrel with them. */
-        bool succeeded = command->ending == ENDING_EXIT && command->ending_code == 0;
-        if (command->pid == process->pid || succeeded) {
+        if (command->pid == process->pid || command_exited_with_0(command)) {
             story->ending = command->ending;
             story->ending_code = command->ending_code;
         }

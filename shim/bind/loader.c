@@ -48,23 +48,29 @@ static void *following_in_musl(const char *name)
     return search.function;
 }
 
+/* The walk ends at glibc, which is never unloaded. */
+static void *following_in_glibc(const char *name, bool glibc_only)
+{
+    void *function = NULL;
+    for (const struct link_map *map = object_of_shim()->l_next; map && !function;
+         map = map->l_next) {
+        const char *soname = object_soname(map);
+        if (!glibc_only || starts_with(soname, "libc.so") || starts_with(soname, "libdl.so"))
+            function = object_function(map, name);
+    }
+    return function;
+}
+
 /*
  * Follows the load order, as dlsym(RTLD_NEXT) would, but leaves dlerror() alone and allocates
- * nothing: allocators look up malloc through here. The walk ends at glibc, which is never unloaded.
+ * nothing: allocators look up malloc through here.
  */
 static void *following(void *_Atomic *known, const char *name, bool glibc_only)
 {
     void *function = LOAD(*known);
     if (likely(function))
         return function;
-    if (!under_glibc())
-        function = following_in_musl(name);
-    for (const struct link_map *map = function ? NULL : object_of_shim()->l_next; map && !function;
-         map = map->l_next) {
-        const char *soname = object_soname(map);
-        if (!glibc_only || starts_with(soname, "libc.so") || starts_with(soname, "libdl.so"))
-            function = object_function(map, name);
-    }
+    function = under_glibc() ? following_in_glibc(name, glibc_only) : following_in_musl(name);
     STORE(*known, function);
     return function;
 }

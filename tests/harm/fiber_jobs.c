@@ -1,5 +1,4 @@
 /* Scenarios on a stack that is neither the main thread's nor any other's. */
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -22,11 +21,6 @@ void work_on_fiber(void)
     for (volatile int i = 0; i < 3; i++)
         statuses[2 + i] = allocate(TOO_MUCH);
     statuses[5] = launch_kernel(&kernel, NULL);
-}
-
-static void *unwatched(const char *library, const char *name)
-{
-    return dlvsym(dlopen(library, RTLD_NOW), name, library);
 }
 
 SCENARIO(fiber)

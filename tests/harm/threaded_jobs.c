@@ -110,8 +110,7 @@ static void fork_children(void)
 static void load_stand_ins_past_the_shim(void)
 {
     void *handle;
-    ((int (*)(void **))dlvsym(dlopen("libcudnn.so.9", RTLD_NOW), "cudnnCreateTensorDescriptor",
-                              "libcudnn.so.9"))(&handle);
+    ((int (*)(void **))unwatched("libcudnn.so.9", "cudnnCreateTensorDescriptor"))(&handle);
 }
 
 SCENARIO(forks)

@@ -1,6 +1,7 @@
 /* A test job is a set of scenarios, of which its first argument names one. */
 #pragma once
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,6 +28,12 @@ int layer_forward(const struct layer *layer, int algorithm, size_t workspace_byt
 
 /* Gives the status, and frees what it got. */
 int allocate(size_t bytes);
+
+/* The library's own function, past the shim. */
+static inline void *unwatched(const char *library, const char *name)
+{
+    return dlvsym(dlopen(library, RTLD_NOW), name, library);
+}
 
 /* The scenario's own argument. */
 extern const char *argument;

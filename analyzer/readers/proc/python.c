@@ -157,14 +157,6 @@ static thread_states list_states(struct remote_memory *memory, const struct pyth
     return states;
 }
 
-static bool is_among(const number_list *numbers, int64_t number)
-{
-    LIST_EACH (each, numbers)
-        if (*each == number)
-            return true;
-    return false;
-}
-
 static int32_t number_at(struct remote_memory *memory, uint64_t address)
 {
     int32_t number;
@@ -190,7 +182,7 @@ static void turn_pthreads_into_tids(struct remote_memory *memory, thread_states 
         uint64_t offset = (usual + step) % 1024;
         size_t matches = 0;
         LIST_EACH (state, states)
-            matches += is_among(tids, number_at(memory, state->id + offset));
+            matches += numbers_include(tids, number_at(memory, state->id + offset));
         if (matches > most) {
             most = matches;
             best = offset;
@@ -236,7 +228,7 @@ python_threads python_read_threads(struct arena *arena, int file,
 
     LIST_EACH (state, &states) {
         struct python_thread thread = {.tid = (int64_t)state->id};
-        if (!is_among(tids, thread.tid))
+        if (!numbers_include(tids, thread.tid))
             continue;
         struct arena walk = {0};
         struct cpython_place places[PYTHON_MAX_FRAMES];

@@ -49,7 +49,7 @@ class FullCard(Comparison):
 
     def __call__(self, workshop):
         require_card_to_itself(workshop)
-        skip_unless(not workshop.learned.get("exclusive"), "the card takes one process at a time")
+        workshop.require_several_processes()
         plain = self.crowd_out(workshop, workshop.start("plain", self.words(workshop)))
         watched = self.crowd_out(
             workshop, workshop.start_under_run("watched", self.words(workshop))
@@ -128,7 +128,7 @@ def stall(workshop):
 
 
 def stall_spares_unseen_work(workshop):
-    skip_unless(not workshop.learned.get("exclusive"), "the card takes one process at a time")
+    workshop.require_several_processes()
     options = "--stall", 2 * STUCK_SECONDS, "--kill-on-stall"
     words = python("unseen_work.py", 5 * STUCK_SECONDS)
     job = workshop.start_under_run("job", words, options=options).wait()

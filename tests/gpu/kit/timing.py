@@ -4,7 +4,7 @@ import json
 import statistics
 import time
 
-from case import ANSWER, FAIL, OK, Case, Outcome, require, skip_unless
+from case import ANSWER, FAIL, OK, Case, Outcome, require
 from questions import core_dump_settings
 from workshop import python, records
 
@@ -30,7 +30,7 @@ def take_turns(workshop, trainers, steps):
 
 def measure(workshop, model, steps, target=None):
     """A second trainer without the shim shows the noise."""
-    skip_unless(not workshop.learned.get("exclusive"), "the card takes one process at a time")
+    workshop.require_several_processes()
     words = python("timed_steps.py", model)
     dumps = core_dump_settings(workshop.scratch / "work" / "gpu.core")
     trainers = {

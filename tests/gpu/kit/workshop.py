@@ -10,7 +10,7 @@ import sys
 import time
 from functools import cached_property
 
-from case import JOBS, KIT, require
+from case import JOBS, KIT, require, skip_unless
 
 ANALYZER = KIT / "release/bin/cudnnwatch"
 CACHES = "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"
@@ -161,6 +161,9 @@ class Workshop:
 
     def ask(self, question, env=None):
         return self.start(question, python("questions.py", question), env).answer()
+
+    def require_several_processes(self):
+        skip_unless(not self.learned.get("exclusive"), "the card takes one process at a time")
 
     def together(self, *starters, seconds=None, in_turns=False):
         """Calls each, and waits for the processes: all at once, if the card can be shared."""
