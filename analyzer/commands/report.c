@@ -6,6 +6,7 @@
 #include "analyzer/commands/options.h"
 #include "analyzer/facts/json_values.h"
 #include "analyzer/readers/live/recover.h"
+#include "analyzer/readers/log/log.h"
 #include "analyzer/readers/runs/load.h"
 #include "analyzer/readers/source.h"
 #include "analyzer/rules/gpu_failure.h"
@@ -28,7 +29,7 @@ static const char usage[] =
     "  --json           print JSON instead of text\n"
     "  --html FILE      also write one self-contained page\n"
     "  --repro FILE     also write a PyTorch script that makes the failing convolution again\n"
-    "  --list           list the runs and attempts in the traces, newest first\n"
+    "  --list           list the runs and attempts in the traces, or in a log, newest first\n"
     "  --run N|NAME     report on this one instead of the newest\n"
     "  --job ID         report on the newest attempt of this scheduler job\n"
     "  --pid PID        report on the run that this process belongs to\n"
@@ -192,7 +193,7 @@ static int report(struct facts *facts, char **paths, size_t count, const struct 
 
 static bool list_runs(struct facts *facts, char **paths, size_t count)
 {
-    struct inputs inputs = {.reader.facts = facts};
+    struct inputs inputs = {.reader.facts = facts, .log_run = LAST_RUN};
     if (!read_inputs(&inputs, paths, count))
         return false;
     attempt_list attempts = find_attempts(&facts->arena, &inputs);
@@ -211,7 +212,11 @@ static bool list_runs(struct facts *facts, char **paths, size_t count)
                                 .traces = attempt->traces.count,
                                 .failed = attempt_failed(&index, attempt)};
     }
-    print_run_list(stdout, &facts->arena, &runs);
+    if (runs.count || !facts->output.logs.count)
+        print_run_list(stdout, &facts->arena, &runs);
+    else
+        LIST_EACH (log, &facts->output.logs)
+            print_logged_runs(stdout, &facts->arena, log, facts->output.logs.count > 1);
     LIST_EACH (problem, &inputs.passed_over)
         complain("%s", *problem);
     return true;

@@ -7,6 +7,9 @@
 #include "analyzer/facts/stacks.h"
 #include "common/collectives.h"
 
+/* A log does not always say which it was. */
+#define OPERATION_UNKNOWN OPERATION_COUNT
+
 struct collective_call {
     enum collective_operation operation;
     /* From 1. Sends and receives are numbered for each peer and direction, apart from the rest. */
@@ -25,6 +28,11 @@ struct collective_call {
     enum answer completed;
     /* No if work ahead of it on its stream, other than NCCL's, is known to be unfinished. */
     enum answer reached;
+
+    /* From a log. */
+    bool given_up;     /* it timed out, or was refused */
+    bool refused;      /* by a check of the ranks' fingerprints */
+    bool noticed_here; /* this rank raised the error of that check */
 };
 
 struct peer_traffic {
@@ -46,6 +54,7 @@ struct communicator {
     python_stack closed_at;  /* the first line to finalize, destroy or abort it */
 
     int64_t issued, completed; /* collectives; `completed` is a lower bound */
+    bool of_all_ranks;         /* a log calls it the default group */
     bool miscounted;           /* some of its calls may have gone unseen */
     LIST(struct peer_traffic) traffic;
     LIST(struct collective_call) calls; /* the latest, oldest first */

@@ -3,6 +3,7 @@
 
 #include "analyzer/facts/stacks.h"
 #include "analyzer/knowledge/host_errors.h"
+#include "analyzer/knowledge/symptoms.h"
 
 enum logged_ending_kind {
     /* Of one process. */
@@ -47,6 +48,12 @@ struct logged_ending {
     bool in_loader;    /* it passes through a data loader's next() */
     bool other_thread; /* a thread with no Python crashed, and the stack is the main thread's */
     bool went_on;      /* steps are seen to complete after it */
+    bool went_far;     /* more of them than can have waited in a buffer */
+
+    /* Classified. */
+    enum symptom reads_like; /* harmless, unless it is of the GPU's side in unknown words */
+    struct peer_wait wait;
+    bool at_teardown; /* a peer went away after the job had said that its work was done */
 };
 
 /* From the kernel's log. */

@@ -181,3 +181,9 @@ bool failure_is(const struct failure *failure, enum role role)
 {
     return failure && failure->roles & ROLE_BIT(role);
 }
+
+bool follows_finish(const struct job_output *output, int64_t line)
+{
+    return output->finish.quote && !output->finish.went_on && !output->serves &&
+           output->finish.line < line;
+}

@@ -23,6 +23,7 @@
 #include "analyzer/knowledge/frameworks.h"
 #include "analyzer/knowledge/libraries.h"
 #include "analyzer/knowledge/nccl.h"
+#include "analyzer/knowledge/remedies.h"
 #include "analyzer/knowledge/roles.h"
 #include "analyzer/knowledge/symptoms.h"
 #include "analyzer/knowledge/xids.h"
@@ -156,16 +157,20 @@ struct failure {
     /* From a log, where a sequence is a line number. */
     enum severity severity;
     bool by_number; /* the log gave only the number, whose meaning depends on the version */
+    bool went_far;  /* more steps follow it than can have waited in a buffer */
+    bool came_after_steps;
     const char *quote;
     const struct allocator_figures *allocator;
 
     /* Classified. */
     role_set roles;
-    const struct framework *framework; /* the innermost on its stacks, or NULL */
-    const char *node;                  /* the autograd node that made the call, or NULL */
-    enum memory_part part;             /* what a tensor made there would be for */
-    enum symptom pending_symptom;      /* harmless if nothing is pending */
-    enum nccl_trouble nccl_trouble;    /* by its `reason` */
+    const struct framework *framework;   /* the innermost on its stacks, or NULL */
+    const char *node;                    /* the autograd node that made the call, or NULL */
+    enum memory_part part;               /* what a tensor made there would be for */
+    enum symptom pending_symptom;        /* harmless if nothing is pending */
+    program_set programs;                /* those that it happened in */
+    const struct found_remedy *remedies; /* one for each cause; NULL if it has none */
+    enum nccl_trouble nccl_trouble;      /* by its `reason` */
 };
 
 struct memory_point {
@@ -372,6 +377,25 @@ struct core_dump {
     text_list frames; /* mangled, innermost first; none if the warp had exited */
 };
 
+struct logged_line {
+    const char *quote; /* NULL for none */
+    int64_t line;
+    bool went_on; /* steps are seen to complete after it */
+};
+
+struct logged_run {
+    int64_t first_line, last_line;
+    bool failed;        /* on the GPU's side */
+    const char *ending; /* the line that says how it ended, or NULL */
+};
+
+/* The runs that have appended to one log. */
+struct logged_runs {
+    const char *source;
+    int64_t count, failed;
+    LIST(struct logged_run) latest; /* newest first */
+};
+
 /* What the logs say of the job as a whole. Their failures are in processes, their GPUs in a host.
  */
 struct job_output {
@@ -386,10 +410,19 @@ struct job_output {
     struct python_exception {
         const char *quote;
         int64_t line;
+        bool went_far;  /* more steps follow it than can have waited in a buffer */
         bool names_gpu; /* as "a CUDA device is required" does */
         python_stack python;
     } exception; /* the last that is no GPU failure and no launcher's echo of one */
     LIST(struct logged_ending) endings;
+    struct logged_line finish; /* the last on which the job says that its work is done */
+    bool serves;               /* or that its server is up */
+    /* The last logged error that names CUDA in words that no table has. */
+    struct logged_line unknown_error;
+    LIST(struct logged_runs) logs;
+    bool may_follow_failure; /* only a second exception parts this run from one that failed */
+    int64_t world_size;      /* the largest that a line states; or 0 */
+    program_set programs;    /* the servers that the log is of */
 
     const char *framework;         /* "PyTorch", "TensorFlow", ... */
     LIST(struct setting) packages; /* those that matter here, with their versions */
@@ -401,7 +434,6 @@ struct job_output {
     const char *visible_devices;  /* CUDA_VISIBLE_DEVICES */
     int64_t gpus_installed;       /* where a whole list is shown; or 0 */
     int64_t built_at; /* seconds since the epoch, where a path shows when the build was made */
-    const char *not_understood;  /* the first error that names CUDA in words that no table has */
     const char *missing_library; /* the file that line_with[SYMPTOM_LIBRARY_MISSING] names */
     const char *wanted_cudnn;    /* the version that line_with[SYMPTOM_LIBRARY_VERSION] asks for */
     bool windows;
@@ -409,6 +441,7 @@ struct job_output {
 
     /* Classified. */
     struct assertion assertion;
+    enum symptom unknown_error_reads_like;
     bool missing_dependency;   /* the library that would not load may lack one of its own */
     bool search_found_nothing; /* PyTorch timed cuDNN's engines, and none worked */
     bool forked_with_cuda;     /* line_with[SYMPTOM_FORKED] says that CUDA was the trouble */
@@ -477,6 +510,9 @@ bool command_failed(const struct command_ending *command);
 
 /* NULL if the variable is not set, or not known. */
 const char *process_setting(const struct process *process, const char *name);
+
+/* Whether the job had said that its work was done before that line, and made no step since. */
+bool follows_finish(const struct job_output *output, int64_t line);
 
 /* The version of a package that a log lists, or NULL. */
 const char *output_package(const struct job_output *output, const char *name);

@@ -17,6 +17,12 @@ static const struct {
     {"RTX 50#0", 120}, {"RTX 40#0", 89}, {"RTX 30#0", 86}, {"RTX 2050", 86}, {"RTX 20#0", 75},
     /* As people misname them. */
     {"GTX 50#0", 120}, {"GTX 40#0", 89}, {"GTX 30#0", 86}, {"GTX 20#0", 75},
+    /* As people shorten them. A bare number is a model only beside such a word. */
+    {"50#0 Ti", 120}, {"40#0 Ti", 89}, {"30#0 Ti", 86}, {"2080 Ti", 75}, {"16#0 Ti", 75}, {"10#0 Ti", 61},
+    {"40#0 Super", 89}, {"20#0 Super", 75}, {"16#0 Super", 75}, {"5090D", 120}, {"4090D", 89},
+    {"NVIDIA 50#0", 120}, {"NVIDIA 40#0", 89}, {"NVIDIA 30#0", 86}, {"NVIDIA 20#0", 75},
+    {"GeForce 50#0", 120}, {"GeForce 40#0", 89}, {"GeForce 30#0", 86}, {"GeForce 20#0", 75},
+    {"5090 GPU", 120}, {"4090 GPU", 89}, {"3090 GPU", 86},
     /* As nvidia-smi cuts them. */
     {"RTX 20#...", 75}, {"RTX 30#...", 86}, {"GTX 16#...", 75}, {"GTX 10#...", 61},
     {"Tesla V1...", 70}, {"Tesla P1...", 60}, {"RTX A#...", 86},
@@ -72,7 +78,7 @@ static const char *match_model(const char *pattern, const char *text)
 int64_t find_gpu_name(const char *text, const char **start, size_t *length)
 {
     for (const char *word = text; word && *word; word++) {
-        if (!isalpha((unsigned char)*word) || (word > text && isalnum((unsigned char)word[-1])))
+        if (!isalnum((unsigned char)*word) || (word > text && isalnum((unsigned char)word[-1])))
             continue;
         int initial = toupper((unsigned char)*word);
         for (size_t i = 0; i < COUNT_OF(models); i++) {

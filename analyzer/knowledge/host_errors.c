@@ -1,12 +1,17 @@
 #include "analyzer/knowledge/host_errors.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analyzer/base/pattern.h"
 #include "analyzer/base/text.h"
+#include "analyzer/base/unknown.h"
 
 // clang-format off
+/* DDP's and ZeRO's own checks. */
+#define DISAGREED "DDP expects same model across all ranks|disagreement between rank0 and rank"
+
 /* The first row that matches stands. */
 static struct {
     enum host_error error;
@@ -35,6 +40,7 @@ static struct {
      PATTERN("Connection closed by peer \\[|gloo/transport/.*(?:Connection (?:closed|reset)|Timed out|Broken pipe|Read error)"
              "|Timed out waiting \\d+ms for|Watchdog caught collective operation timeout"
              "|\\] (?:Operation timed out after \\d+ ms|Aborting process on rank \\d+ due to)"
+             "|Detected mismatch between collectives|Received a dump signal from|" DISAGREED
              "|watchdog got stuck for|Received a dump signal due to a collective timeout"
              "|ncclRemoteError|remote process exited or there was a network error"
              "|NCCL communicator was aborted|failed to pass monitoredBarrier|store->get\\("
@@ -46,8 +52,15 @@ static struct {
      PATTERN("^[\\w.]*(?:CalledProcessError|BrokenPipeError|ConnectionResetError|BrokenProcessPool"
              "|CancelledError|EngineDeadError|RayActorError|ActorDiedError|DistBackendError|EOFError$)"
              "|Engine core initialization failed|Engine process failed|WorkerProc initialization"
-             "|Pin memory thread exited|NCCL error|ncclSystemError")},
+             "|Pin memory thread exited|NCCL error|^nccl\\w+Error:|The client socket has|Gloo connectFullMesh")},
 };
+
+static struct pattern disagreed = PATTERN(DISAGREED);
+static struct pattern timed_out = PATTERN(
+    "Timed out waiting \\d|failed to pass monitoredBarrier|wait timeout after|Socket Timeout|waiting for clients"
+    "|Operation timed out after");
+static struct pattern awaited = PATTERN(
+    "(?|retrieving ncclUniqueId from \\[(0)\\]|Ranks? (\\d{1,6}+) failed to pass)");
 // clang-format on
 
 static const struct {
@@ -80,6 +93,17 @@ enum host_error host_error_of(const char *text)
         if (pattern_find(&errors[i].pattern, text, NULL))
             return errors[i].error;
     return HOST_ERROR_OTHER;
+}
+
+struct peer_wait peer_wait_in(const char *text)
+{
+    struct match rank;
+    bool differ = pattern_find(&disagreed, text, NULL);
+    return (struct peer_wait){.out_of_step = differ || pattern_find(&timed_out, text, NULL),
+                              .disagreed = differ,
+                              .awaited_rank = pattern_find(&awaited, text, &rank)
+                                                  ? strtol(rank.group[1].start, NULL, 10)
+                                                  : UNKNOWN};
 }
 
 int signal_called(const char *text)

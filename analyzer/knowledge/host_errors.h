@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum host_error {
     HOST_ERROR_OTHER,
@@ -18,6 +19,15 @@ enum host_error {
 
 /* Of an exception's line, from its name on. */
 enum host_error host_error_of(const char *text);
+
+/* What a rank's error says of the peer that it lost. */
+struct peer_wait {
+    bool out_of_step; /* it timed out, or they disagreed: no connection was closed */
+    bool disagreed;
+    int64_t awaited_rank; /* or UNKNOWN */
+};
+
+struct peer_wait peer_wait_in(const char *text);
 
 /* The signal that the C library describes so ("Bus error") or that is named so ("SIGBUS"); or 0. */
 int signal_called(const char *text);

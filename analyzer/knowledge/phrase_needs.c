@@ -13,13 +13,13 @@ static struct pattern gpu_marks = PATTERN(
 /* People name folders "cuda", modules "gpu_utils" and nodes "gpu01", so these forms are strict. */
 static struct pattern gpu_words = PATTERN(
     /* Paths and file names are passed over. */
-    "(?<![^\\s'\"(=[])[^\\s'\"(=[/\\\\]*+(?:/|\\\\(?!n))[^\\s'\"[]*+(*SKIP)(*FAIL)"
+    "(?<![^\\s'\"(=[])[^\\s'\"(=[/\\\\]*+(?:/|\\\\(?!n))[^\\s'\"[\\]]*+(*SKIP)(*FAIL)"
     "|(?<![\\w-])[\\w-]++\\.(?:py|ipynb|sh)\\b(*SKIP)(*FAIL)"
     /* Names, calls and statuses. */
     "|\\b(?:CUDA|Cuda|GPUs?|[cC]uDNN|CUDNN|Cudnn|cuBLAS|CUBLAS|Cublas|NCCL|NVIDIA|NVML|NVRTC|NVRM|PTX)\\b"
     "|\\b(?:cuda|gpu|cudnn|cublas|nccl|nvml|nvrtc|ptxas)(?= [\\w(/]|:\\d|$)(?<![-.]gpu)"
     "|\\b(?:cu|cuda|cudnn|cublas|nccl|nvml)[A-Z][a-z]|\\b(?:CUDA_ERROR|CUDNN_STATUS|CUBLAS_STATUS)_"
-    "|\\b(?:CUDA|Cuda|NVML)\\w*(?:Error|Exception)|\\bnvml: |\\bGPUassert\\b|\\bsm_\\d\\d|\\[TRT\\]"
+    "|\\b(?:CUDA|Cuda|NVML)\\w*(?:Error|Exception)|\\bnvml: |\\bGPUassert\\b|\\bsm_\\d\\d|\\[TRT\\]|\\bTensorRT\\b"
     "|\\b(?:torch\\.cuda|numba\\.cuda|cupy|cupy_backends|pycuda|pynvml)\\.|\\bnvidia-(?:smi|container)\\b");
 
 /* Packages that do nothing without a GPU. */
@@ -48,6 +48,12 @@ static struct pattern cuda_library = PATTERN(
     "|providers_cuda|cuDNN library|cublasLt)"
     "|cudnnGet|cudnnCreate|__cudaRegister|__cudaPop|_cuda\\.cpython|3c104cuda|2at4cuda)" IS_LAST_IN_PATH);
 
+/* Compiled extensions with kernels, as Python names them or as their files are called. */
+static struct pattern gpu_package = PATTERN(
+    "(?:'|importing |-packages[/\\\\])(?:flash_attn\\w*+|xformers|bitsandbytes|triton|sageattention|flashinfer|sgl_kernel"
+    "|tensorrt\\w*+|transformer_engine\\w*+|mamba_ssm|deep_gemm|deep_ep|amp_C|\\w+_cuda)\\b"
+    "|\\bvllm[./]_\\w*C\\b|vllm_flash_attn|torch_extensions[/\\\\]|\\.so: undefined symbol: _ZNK?(?:3c10|2at|5torch|6caffe2)");
+
 static struct pattern optional_dll = PATTERN("(?i:nvinfer\\w*\\.dll)");
 
 static struct pattern driver_library = PATTERN(
@@ -66,6 +72,11 @@ static bool holds(struct pattern *pattern, struct span text)
 bool names_gpu(struct span text)
 {
     return holds(&gpu_words, text) || holds(&gpu_marks, text);
+}
+
+bool is_gpu_code(struct span path)
+{
+    return holds(&gpu_code, path);
 }
 
 static bool names_cuda_library(const struct phrase_place *place)
@@ -95,11 +106,13 @@ bool phrase_needs_met(const struct phrase *phrase, const struct phrase_place *pl
 {
     unsigned needs = phrase->flags & PHRASE_CONTEXTS;
     return !needs ||
-           (needs & PHRASE_GPU && (names_gpu(place->line) || holds(&gpu_code, place->raised_in))) ||
+           (needs & PHRASE_GPU && (names_gpu(place->line) || is_gpu_code(place->raised_in))) ||
            (needs & PHRASE_FRAMEWORK &&
             (holds(&framework_words, place->line) || holds(&framework_code, place->raised_in))) ||
            (needs & PHRASE_CUDA_LIBRARY && names_cuda_library(place)) ||
            (needs & PHRASE_DRIVER_LIBRARY && holds(&driver_library, place->line)) ||
+           (needs & PHRASE_GPU_PACKAGE && holds(&gpu_package, place->line)) ||
+           (needs & PHRASE_EXCEPTION && place->in_exception) ||
            (needs & PHRASE_SHIM && holds(&shim_file, place->line)) ||
            (needs & PHRASE_WHOLE_LINE && starts_line(place) && ends_line(place)) ||
            (needs & PHRASE_LINE_END && ends_line(place) &&

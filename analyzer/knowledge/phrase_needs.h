@@ -15,5 +15,8 @@ struct phrase_place {
 
 bool phrase_needs_met(const struct phrase *phrase, const struct phrase_place *place);
 
+/* Whether a Python file is of a package that does nothing without a GPU. */
+bool is_gpu_code(struct span path);
+
 /* Whether the text names CUDA or the GPU, other than in the name of a user's file or function. */
 bool names_gpu(struct span text);

@@ -13,10 +13,12 @@ enum phrase_flag {
     PHRASE_SHIM = 1 << 4,           /* or the shim's file */
     PHRASE_WHOLE_LINE = 1 << 5,     /* the line holds nothing else, as nvidia-smi prints it */
     PHRASE_LINE_END = 1 << 6,       /* it ends the line, as where a C program prints it */
-    PHRASE_CONTEXTS = (1 << 7) - 1,
+    PHRASE_GPU_PACKAGE = 1 << 7,    /* the line names a Python extension that has kernels */
+    PHRASE_EXCEPTION = 1 << 8,      /* it is in an exception's message */
+    PHRASE_CONTEXTS = (1 << 9) - 1,
 
-    PHRASE_NOTICE = 1 << 7,      /* the job goes on after it, whatever the line's severity says */
-    PHRASE_LAST_RESORT = 1 << 8, /* says only that something failed; a better line outranks it */
+    PHRASE_NOTICE = 1 << 9,       /* the job goes on after it, whatever the line's severity says */
+    PHRASE_LAST_RESORT = 1 << 10, /* says only that something failed; a better line outranks it */
 };
 
 struct phrase {

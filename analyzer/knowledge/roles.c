@@ -51,8 +51,10 @@ static const struct row calls[] = {
 
 /* A file inside its package, and the function. Sources: the packages' own files. */
 static const struct row python_frames[] = {
-    {"*/torch/cuda/__init__.py", "_lazy_init", R(STARTS_CUDA) | R(DEMANDS_GPU)},
-    {"*/torch/cuda/__init__.py", "set_device", R(STARTS_CUDA) | R(DEMANDS_GPU)},
+    {"*/torch/cuda/__init__.py", "_lazy_init", R(STARTS_CUDA) | R(DEMANDS_GPU) | R(OPENS_GPU)},
+    {"*/torch/cuda/__init__.py", "set_device", R(STARTS_CUDA) | R(DEMANDS_GPU) | R(OPENS_GPU)},
+    {"*/torch/cuda/memory.py", "mem_get_info", R(OPENS_GPU)},
+    {"*/distributed/parallel_state.py", "init_world_group", R(OPENS_GPU)},
     {"*/torch/cuda/__init__.py", "is_available", R(STARTS_CUDA) | R(ACCEPTS_NO_GPU)},
     {"*/torch/cuda/__init__.py", "device_count", R(STARTS_CUDA)},
     {"*/cupy/*", "is_available", R(STARTS_CUDA) | R(ACCEPTS_NO_GPU)},
@@ -60,9 +62,17 @@ static const struct row python_frames[] = {
     {"*/numba/cuda/*", "ensure_initialized", R(STARTS_CUDA)},
     {"*/tensorflow/python/eager/context.py", "ensure_initialized", R(STARTS_CUDA)},
     {"*/torch/distributed/*", "destroy_process_group", R(TEARS_DOWN)},
+    {"*/torch/distributed/distributed_c10d.py", "*_object*", R(EXCHANGES_OBJECTS)},
     {"*/torch/serialization.py", NULL, R(LOADS_CHECKPOINT)},
     {"*/torch/utils/data/*", "_worker_loop", R(IN_DATA_WORKER)},
     {"*/torch/utils/data/_utils/pin_memory.py", NULL, R(ASKS_IF_PINNED)},
+    {"*/torch/nn/modules/module.py", "_apply", R(LOADS_WEIGHTS)},
+    {"*/transformers/modeling_utils.py", "from_pretrained", R(LOADS_WEIGHTS)},
+    {"*/vllm/*", "load_model", R(LOADS_WEIGHTS)},
+    {"*/vllm/*", "create_weights", R(LOADS_WEIGHTS)},
+    {"*/sglang/*", "load_model", R(LOADS_WEIGHTS)},
+    {"*/sglang/*", "create_weights", R(LOADS_WEIGHTS)},
+    {"*/transformers/generation/utils.py", "generate", R(GENERATES_TEXT)},
     {"*/torch/nn/*", NULL, R(IN_MODEL)},
     {"*/torch/optim/*", NULL, R(IN_MODEL)},
     {"*/transformers/trainer.py", "evaluation_loop", R(IN_TRAINER_EVALUATION)},
@@ -99,6 +109,8 @@ static const struct {
     {" initializ", R(STARTS_CUDA)},
     {" destroy", R(TEARS_DOWN)},
     {"Destroy(", R(TEARS_DOWN)},
+    {"Failed to load model", R(LOADS_WEIGHTS)},
+    {"more than 1EB", R(ASKS_FOR_EXABYTE)},
     {"to deserialize", R(LOADS_CHECKPOINT)},
     {"create cudnn handle", R(CREATES_HANDLE)},
     {"NCCL", R(IN_NCCL)},
@@ -108,7 +120,8 @@ static const struct {
     {"compiled with", R(STATES_VERSIONS)},
     {"to cudnn tensor descriptor", R(STATES_SHAPES)},
     {"CUDA_R_16BF", R(USES_BFLOAT16)},
-    {"Duplicate GPU", R(SHARES_GPU)},
+    {"hopper/flash_fwd_launch_template", R(IN_HOPPER_KERNEL)},
+    {"hopper/flash_bwd_launch_template", R(IN_HOPPER_KERNEL)},
 };
 
 static bool matches(const char *pattern, const char *name)

@@ -9,6 +9,9 @@ enum role {
     ROLE_TEARS_DOWN,
     ROLE_IN_MODEL, /* a layer, an optimizer or backward */
     ROLE_LOADS_CHECKPOINT,
+    ROLE_OPENS_GPU, /* a call that needs no memory but the context's */
+    ROLE_LOADS_WEIGHTS,
+    ROLE_GENERATES_TEXT,
     ROLE_IN_DATA_WORKER,
 
     /* What the caller wanted. */
@@ -30,6 +33,7 @@ enum role {
     ROLE_ASKS_IF_PINNED,
     ROLE_ALLOCATES_FROM_POOL,
     ROLE_CONCATENATES,
+    ROLE_EXCHANGES_OBJECTS, /* whose sizes the ranks first send each other */
     ROLE_IN_TRAINER_EVALUATION,
     ROLE_REFUSED_BY_ALLOCATOR, /* with no failing call to CUDA */
     ROLE_IN_EMBEDDING,
@@ -56,7 +60,8 @@ enum role {
     ROLE_STATES_VERSIONS,
     ROLE_STATES_SHAPES,
     ROLE_USES_BFLOAT16,
-    ROLE_SHARES_GPU,
+    ROLE_IN_HOPPER_KERNEL,
+    ROLE_ASKS_FOR_EXABYTE,
 };
 
 typedef uint64_t role_set;

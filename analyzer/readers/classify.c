@@ -7,6 +7,7 @@
 #include "analyzer/facts/host_state.h"
 #include "analyzer/knowledge/phrase_needs.h"
 #include "analyzer/knowledge/statuses.h"
+#include "analyzer/knowledge/unknown_words.h"
 #include "analyzer/readers/communicator_ranks.h"
 #include "analyzer/readers/host/holders.h"
 #include "common/python_files.h"
@@ -17,12 +18,14 @@ struct meaning {
     enum symptom symptom;
     const char *node;
     enum memory_part part;
+    program_set programs;
     bool runs_model, is_closure;
 };
 
 /* Ranks share their texts, so each pair of addresses is looked up in the tables only once. */
 struct classifier {
     struct arena scratch, *facts_arena;
+    program_set servers; /* that the logs are of */
     struct table calls, python_frames, allocating_frames, native_frames, native_stacks;
 };
 
@@ -36,6 +39,7 @@ static struct meaning look_up_call(const char *call, const char *status)
 static struct meaning look_up_python(const char *file, const char *function)
 {
     return (struct meaning){roles_of_python_frame(file, function),
+                            .programs = programs_of_file(file),
                             .framework = framework_of_file(file)};
 }
 
@@ -134,6 +138,37 @@ static void classify_memory(struct classifier *classifier, const struct memory_t
         classify_line(classifier, line);
 }
 
+/* A library further out on the stack only called the one that failed. A server answers for all. */
+static program_set programs_of_failure(struct classifier *classifier, const struct failure *failure)
+{
+    const ptrdiff_t inner_frames = 4;
+    program_set set = classifier->servers | programs_of_message(failure->quote);
+    LIST_EACH (frame, &failure->python) {
+        program_set own = meaning_of(&classifier->scratch, &classifier->python_frames,
+                                     look_up_python, frame->file, frame->function)
+                              ->programs;
+        set |= frame - failure->python.items < inner_frames ? own : programs_with(own, SERVES);
+    }
+    return set;
+}
+
+/* A trace has its own account of memory, and no message, so only a program's rows can add to it. */
+static void find_remedies(struct classifier *classifier, struct failure *failure)
+{
+    failure->programs = programs_of_failure(classifier, failure);
+    if (!failure->quote && !failure->programs)
+        return;
+    const char *message =
+        failure->reason && failure->quote
+            ? arena_printf(classifier->facts_arena, "%s %s", failure->quote, failure->reason)
+            : failure->quote;
+    struct found_remedy *remedies =
+        arena_alloc(classifier->facts_arena, CAUSE_COUNT * sizeof *remedies);
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        remedies[cause] = find_remedy(cause, failure->programs, failure->roles, message);
+    failure->remedies = remedies;
+}
+
 static void classify_failure(struct classifier *classifier, struct failure *failure)
 {
     struct arena *scratch = &classifier->scratch;
@@ -142,7 +177,7 @@ static void classify_failure(struct classifier *classifier, struct failure *fail
     if (failure->severity == SEVERITY_TRACED)
         failure->symptom = call->symptom;
     if (symptom_has(failure->symptom, IS_OF_NCCL))
-        failure->nccl_trouble = nccl_trouble_in(failure->reason);
+        failure->nccl_trouble = nccl_trouble_in(failure->reason ?: failure->quote);
     failure->pending_symptom =
         failure->pending ? symptom_of_status(failure->pending) : SYMPTOM_HARMLESS;
     LIST_EACH (inner, &failure->inner)
@@ -159,6 +194,7 @@ static void classify_failure(struct classifier *classifier, struct failure *fail
     LIST_EACH (frame, &failure->python)
         add_meaning(failure, meaning_of(scratch, &classifier->python_frames, look_up_python,
                                         frame->file, frame->function));
+    find_remedies(classifier, failure);
     if (!failure->memory_table)
         return;
     classify_memory(classifier, failure->memory_table);
@@ -262,12 +298,28 @@ static void classify_output(struct job_output *output)
     output->missing_dependency =
         text_contains(missing, "64_8.dll") || text_contains(missing, "zlibwapi");
     output->search_found_nothing = text_contains(output->line_with[SYMPTOM_NO_ENGINE], "FIND was");
+    output->unknown_error_reads_like =
+        output->unknown_error.quote ? unknown_error_reads_like(output->unknown_error.quote, NULL)
+                                    : SYMPTOM_HARMLESS;
+    LIST_EACH (ending, &output->endings) {
+        if (ending->kind == LOGGED_PEER_LOST)
+            ending->wait = peer_wait_in(ending->quote);
+        ending->at_teardown =
+            follows_finish(output, ending->line) && text_starts_with(ending->quote, "nccl");
+        bool is_message = ending->kind == LOGGED_EXCEPTION || ending->kind == LOGGED_ABORT_MESSAGE;
+        ending->reads_like =
+            is_message && ending->error == HOST_ERROR_OTHER
+                ? unknown_error_reads_like(ending->quote,
+                                           ending->python.count ? ending->python.items->file : NULL)
+                : SYMPTOM_HARMLESS;
+    }
     output->forked_with_cuda = text_contains(output->line_with[SYMPTOM_FORKED], "CUDA");
 }
 
 void facts_classify(struct facts *facts)
 {
-    struct classifier classifier = {.facts_arena = &facts->arena};
+    struct classifier classifier = {.facts_arena = &facts->arena,
+                                    .servers = facts->output.programs};
     LIST_EACH (process, &facts->processes)
         classify_process(&classifier, *process);
     if (facts->live)

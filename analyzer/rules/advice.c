@@ -19,8 +19,18 @@ void advise_older_build(struct finding *finding, const struct rule_context *cont
         add_advice(finding, framework_says(context, ADVICE_OLD_GPU_BUILD));
 }
 
+bool status_hides_cause(const struct rule_context *context)
+{
+    const struct failure *failure = context->failure;
+    return failure &&
+           (symptom_is_vague(failure->symptom) || failure_is(failure, ROLE_CUDNN_STATUS));
+}
+
 void advise_against_toolkit(struct finding *finding, const struct rule_context *context)
 {
+    /* People reinstall for a status that hides its cause, and for code that will not load. */
+    if (finding->cause != CAUSE_ARCH_MISMATCH && !status_hides_cause(context))
+        return;
     bool system_copy = false, libraries_known = false;
     LIST_EACH (library, &context->process->libraries) {
         if (library_kind_has(library->type, LIBRARY_IS_OF_DRIVER))

@@ -9,3 +9,6 @@ void advise_older_build(struct finding *finding, const struct rule_context *cont
 
 /* Warns off reinstalling the system's CUDA where that would not help. */
 void advise_against_toolkit(struct finding *finding, const struct rule_context *context);
+
+/* Whether the job was told something that points away from the cause, or nowhere. */
+bool status_hides_cause(const struct rule_context *context);

@@ -6,6 +6,7 @@
 #include "analyzer/rules/coverage.h"
 #include "analyzer/rules/memory.h"
 #include "analyzer/rules/memory_lines.h"
+#include "analyzer/rules/remedy.h"
 #include "analyzer/rules/repeatable.h"
 #include "analyzer/rules/undecided.h"
 
@@ -26,6 +27,7 @@ struct rule_context *explain_failure(struct arena *arena, const struct run *run,
 #define RULE(function) function(context);
 #include "analyzer/knowledge/catalogue/index.def"
     propose_usual_causes(context);
+    apply_remedies(context);
     return context;
 }
 
@@ -51,6 +53,19 @@ static struct ranking rank_findings(const struct rule_context *context)
     }
 }
 
+/* A library prints its own error, and the job then raises one that says less but has a line. */
+static const struct python_frame *line_where_it_surfaced(const struct rule_context *context)
+{
+    const struct failure *failure = context->failure;
+    if (failure->severity != SEVERITY_ERROR || failure->went_on == ANSWER_YES)
+        return NULL;
+    LIST_EACH (later, &context->process->failures)
+        if (later->first_sequence > failure->first_sequence && later->python.count)
+            return user_frame(&later->python);
+    const struct python_exception *exception = &context->output->exception;
+    return exception->line > failure->sequence ? user_frame(&exception->python) : NULL;
+}
+
 static void describe_failure(struct verdict *verdict, const struct rule_context *context)
 {
     struct arena *arena = context->arena;
@@ -59,7 +74,7 @@ static void describe_failure(struct verdict *verdict, const struct rule_context 
     verdict->process = context->process;
     verdict->process_failed = true;
     verdict->failure = failure;
-    verdict->where = user_frame(&failure->python);
+    verdict->where = user_frame(&failure->python) ?: line_where_it_surfaced(context);
     if (failure->quote)
         add_message(arena, &verdict->evidence, SAY(arena, LOG_SAYS, failure->quote));
     if (root->pending)
@@ -101,7 +116,8 @@ static void leave_open(struct verdict *verdict, const struct rule_context *conte
     if (first && first->advice.count && first->cause != CAUSE_KERNEL_FAULT)
         add_message(arena, &verdict->advice,
                     SAY(arena, IF_IT_IS, first->cause, first->advice.items[0]));
-    add_message(arena, &verdict->skip, SAY(arena, SKIP_UNTIL_DECIDED));
+    if (symptom_has(context->root.symptom, IS_IN_CUDNN))
+        add_message(arena, &verdict->skip, SAY(arena, SKIP_UNTIL_DECIDED));
 }
 
 static void adopt(struct verdict *verdict, struct arena *arena, const struct finding *finding)
@@ -172,6 +188,8 @@ void conclude(struct verdict *verdict, struct rule_context *context, enum confid
         context->ruled_out[(*finding)->cause] = NULL;
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         add_message(context->arena, &verdict->ruled_out, context->ruled_out[cause]);
+    LIST_EACH (cause, &verdict->candidates)
+        add_message(context->arena, &context->unchecked, context->unchecked_for[*cause]);
     allow_for_gaps(verdict, context, first);
 
     if (failure || verdict->cause == CAUSE_OOM)

@@ -25,6 +25,7 @@ struct rule_context {
     LIST(struct finding *) findings;
     const struct message *ruled_out[CAUSE_COUNT]; /* why, for each cause that is */
     message_list unchecked;
+    const struct message *unchecked_for[CAUSE_COUNT]; /* said only if that cause is a candidate */
 };
 
 /* Each ends with the name of a sentence and its arguments, as SAY() does. */
@@ -34,6 +35,9 @@ struct rule_context {
     ((context)->ruled_out[cause] = SAY((context)->arena, name, __VA_ARGS__))
 #define leave_unchecked(context, name, ...)                                                        \
     add_message((context)->arena, &(context)->unchecked, SAY((context)->arena, name, __VA_ARGS__))
+
+#define leave_unchecked_for(context, cause, name, ...)                                             \
+    ((context)->unchecked_for[cause] = SAY((context)->arena, name, __VA_ARGS__))
 
 struct finding *add_finding(struct rule_context *context, enum finding_id id, enum weight weight,
                             const struct message *detail);

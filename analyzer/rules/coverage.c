@@ -96,14 +96,6 @@ static bool list_gaps(struct rule_context *context, const struct finding *findin
     return gaps.count > 0;
 }
 
-bool can_rely_on(struct rule_context *context, enum premise premise)
-{
-    /* The host's own list says why the kernel log was not read. */
-    if (premise == KERNEL_LOG_KNOWN && context->host->unchecked.count)
-        return premises_hold(context, NULL, premise);
-    return !list_gaps(context, NULL, premise);
-}
-
 static void list_unseen_libraries(struct rule_context *context)
 {
     /* A job that could not start made no calls to miss. */

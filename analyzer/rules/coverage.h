@@ -9,9 +9,6 @@
 bool premises_hold(const struct rule_context *context, const struct finding *finding,
                    unsigned premises);
 
-/* For ruling a cause out. Where the premise does not hold, the gaps are listed as unchecked. */
-bool can_rely_on(struct rule_context *context, enum premise premise);
-
 /* Lowers the verdict by the gaps in what the finding rests on, and lists them. `finding` may be
  * NULL. */
 void allow_for_gaps(struct verdict *verdict, struct rule_context *context,

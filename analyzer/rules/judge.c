@@ -4,6 +4,7 @@
 #include "analyzer/rules/endings/describe.h"
 #include "analyzer/rules/endings/origin.h"
 #include "analyzer/rules/environment.h"
+#include "analyzer/rules/logged_ranks.h"
 #include "analyzer/rules/no_failure.h"
 #include "analyzer/rules/outcomes/aborted.h"
 #include "analyzer/rules/rank_states.h"
@@ -82,10 +83,12 @@ static void judge_run(struct verdict *verdict, const struct run *run)
     if (!job.first)
         judge_without_failure(verdict, run, &job.processes, ending);
     judge_collectives(verdict, ranks);
+    blame_awaited_peer(verdict, run, ending);
     add_messages(run->arena, &verdict->evidence, &job.evidence);
     state_ending(verdict, run, ending);
     allow_for_stderr(verdict, run);
     find_rank_states(run, verdict);
+    find_rank_of_failure(verdict, run);
 }
 
 struct verdict *judge(struct arena *arena, const struct facts *facts)

@@ -6,7 +6,9 @@
 #include "analyzer/rules/context_open.h"
 #include "analyzer/rules/endings/describe.h"
 #include "analyzer/rules/endings/origin.h"
+#include "analyzer/rules/outcomes/logged.h"
 #include "analyzer/rules/stalls/hang.h"
+#include "analyzer/rules/unrecognised.h"
 
 static void advise_off_gpu(struct verdict *verdict, const struct run *run)
 {
@@ -42,7 +44,11 @@ static void describe_recovered(struct verdict *verdict, const struct run *run,
         EACH_FAILURE (judged, outcome) {
             if (!judged->failure || judged->outcome != OUTCOME_RECOVERED || outcome->superseded)
                 continue;
-            recovered += judged->failure->count;
+            if (came_at_teardown(&run->facts->output, judged->failure))
+                add_message(arena, &verdict->evidence,
+                            SAY(arena, FAILED_AT_TEARDOWN, judged->failure->status));
+            else
+                recovered += judged->failure->count;
             if (symptom_is_at_start(root_symptom(judged->failure)) && judged->process->work <= 0)
                 without_gpu = judged;
         }
@@ -90,7 +96,8 @@ static void describe_none(struct verdict *verdict, const struct run *run,
 {
     struct arena *arena = run->arena;
     const struct job_output *output = &run->facts->output;
-    const char *not_understood = went_well ? NULL : output->not_understood;
+    const char *not_understood =
+        went_well || output->unknown_error.went_on ? NULL : output->unknown_error.quote;
     verdict->confidence =
         went_well && !verdict->unchecked.count ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY;
     if (not_understood)
@@ -109,9 +116,18 @@ static void describe_none(struct verdict *verdict, const struct run *run,
     } else {
         explain_ending(verdict, run, ending);
     }
+    if (output->finish.quote && !output->finish.went_on && verdict->finding == FINDING_NO_FAILURE &&
+        !run->traced)
+        add_message(arena, &verdict->evidence, SAY(arena, LOG_SAYS, output->finish.quote));
     advise_off_gpu(verdict, run);
     describe_recovered(verdict, run, outcomes, went_well);
     allow_for_full_pool(verdict, run, outcomes);
+    if (output->may_follow_failure) {
+        add_message(arena, &verdict->unchecked, SAY(arena, MAY_FOLLOW_FAILURE));
+        limit_confidence(verdict, CONFIDENCE_POSSIBLE);
+    }
+    if (!went_well)
+        doubt_unrecognised_error(verdict, run, ending);
 }
 
 static bool all_went_well(const struct run *run, const outcome_list *outcomes)

@@ -41,6 +41,10 @@ static void propose_candidate(struct rule_context *context, enum cause cause, in
 void propose_usual_causes(struct rule_context *context)
 {
     enum symptom symptom = context->root.symptom;
+    /* NCCL has said which of its status's causes it was. */
+    enum nccl_trouble trouble = context->failure->nccl_trouble;
+    if (trouble != NCCL_TROUBLE_UNSTATED && trouble != NCCL_TROUBLE_PEER_CLOSED)
+        return;
     for (size_t i = 0; i < COUNT_OF(by_place); i++) {
         if (by_place[i].symptom == symptom && failure_is(context->failure, by_place[i].role)) {
             propose_candidate(context, by_place[i].cause, by_place[i].place);

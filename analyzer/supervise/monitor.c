@@ -297,7 +297,7 @@ static void hand_over_stderr(const struct excerpt *excerpt, struct facts *facts)
     ssize_t written = write(ends[1], copy + skipped, length - skipped);
     close(ends[1]);
     if (written > 0)
-        log_read_descriptor(facts, ends[0], "the job's stderr");
+        log_read_descriptor(facts, ends[0], "the job's stderr", LOG_AS_ONE_RUN);
     close(ends[0]);
 }
 

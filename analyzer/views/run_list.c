@@ -29,3 +29,21 @@ void print_run_list(FILE *out, struct arena *arena, const listed_runs *runs)
     for (size_t i = 0; i < runs->count; i++)
         print_run(out, arena, &runs->items[i], i + 1);
 }
+
+void print_logged_runs(FILE *out, struct arena *arena, const struct logged_runs *log,
+                       bool with_name)
+{
+    const size_t longest_ending = 120;
+    if (with_name)
+        fprintf(out, "%s:\n", text_printable(arena, log->source));
+    fprintf(out, "%3s  %-17s  %-6s  %s\n", "RUN", "LINES", "FAILED", "ENDING");
+    LIST_EACH (run, &log->latest)
+        fprintf(out, "%3td  %-17s  %-6s  %s\n", run - log->latest.items + 1,
+                arena_printf(arena, "%" PRId64 "-%" PRId64, run->first_line, run->last_line),
+                run->failed ? "yes" : "-",
+                run->ending ? text_printable(arena, shortened(arena, run->ending, longest_ending))
+                            : "-");
+    if (log->count > (int64_t)log->latest.count)
+        fprintf(out, "and %" PRId64 " earlier ones, which cannot be chosen\n",
+                log->count - (int64_t)log->latest.count);
+}

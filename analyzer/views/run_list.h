@@ -16,3 +16,6 @@ void print_run_list(FILE *out, struct arena *arena, const listed_runs *runs);
 
 /* A run's command, by its first process, which may be NULL. */
 const char *describe_run(struct arena *arena, const struct process *first);
+
+void print_logged_runs(FILE *out, struct arena *arena, const struct logged_runs *log,
+                       bool with_name);

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (file < 0 || pwrite(file, data, size, 0) != (ssize_t)size)
         abort();
     struct facts facts = {0};
-    if (!log_read_descriptor(&facts, file, "log")) {
+    if (!log_read_descriptor(&facts, file, "log", LAST_RUN + size % 2)) {
         facts_classify(&facts);
         const struct verdict *verdict = judge(&facts.arena, &facts);
         require_printable(&facts, verdict);

@@ -208,7 +208,7 @@ def test_all_in_one_collective_by_stacks_blames_no_rank(tmp_path):
         (
             "ncclInvalidUsage",
             "Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 1a000",
-            "bad-param.shared-gpu",
+            "bad-index.shared-gpu",
             "set_device",
         ),
         ("ncclInvalidArgument", "Broadcast : invalid root 5", "bad-param.nccl", "root"),

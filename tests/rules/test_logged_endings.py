@@ -409,7 +409,8 @@ def test_ranks_that_a_watchdog_aborts_are_never_blamed(watchdog):
 @pytest.mark.parametrize("watchdog", [OLDER_WATCHDOG, NEWER_WATCHDOG])
 def test_a_time_out_alone_does_not_clear_the_gpu(watchdog):
     verdict = judge(watchdog.format(1))
-    assert (verdict["finding"], verdict["confidence"]) == ("none.peer-lost", "possible")
+    assert (verdict["finding"], verdict["confidence"]) == ("stall.collective", "possible")
+    assert (verdict["cause"], verdict["rank"]) == ("unknown", None)
 
 
 def test_a_spawned_process_has_only_its_number_on_its_host():

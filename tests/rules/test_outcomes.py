@@ -66,8 +66,8 @@ def test_the_rank_with_a_cause_of_its_own_is_named():
 def test_an_error_in_unknown_words_is_not_taken_for_health():
     assert called(traceback("RuntimeError: CUDA error: words of a later release"))[0] == "unknown"
     verdict = judge("E0101 engine.cc:7] cuDNN graph build failed")
-    assert (verdict["cause"], verdict["confidence"]) == ("none", "possible")
-    assert "graph build" in verdict["unchecked"][0]
+    assert (verdict["cause"], verdict["confidence"]) == ("unknown", "possible")
+    assert "graph build" in verdict["detail"]
 
 
 @pytest.mark.parametrize(

@@ -310,7 +310,7 @@ void host_read_saved(struct facts *facts, const char *folder, const char *untrac
             break;
         }
         /* The job may have written anything there, so a copy that is no log is no error. */
-        log_read_path(facts, arena_strdup(&facts->arena, path));
+        log_read_path(facts, arena_strdup(&facts->arena, path), LOG_AS_ONE_RUN);
     }
     arena_release(&scratch);
 }

@@ -7,7 +7,6 @@
 enum {
     MOST_DUMPS = 16, /* of one signal, with no rank */
     GAP_LINES = 40,  /* that other processes may write into the middle of one */
-    ROW_BYTES = 600,
 };
 
 /* Modules/faulthandler.c and Python/traceback.c in CPython. */
@@ -31,7 +30,7 @@ struct kept_ending *read_crash_heading(struct ending_store *store, struct crash_
     int signal = signal_called(match.group[1].start);
     bool mixed = dump->kept && line->number - dump->line <= GAP_LINES && !dump->length;
     int64_t variant = signal * MOST_DUMPS + dump->count++ % MOST_DUMPS;
-    struct ending_key key = {LOGGED_CRASH, job_rank_of(line), UNKNOWN, variant};
+    struct ending_key key = {LOGGED_CRASH, line->rank, UNKNOWN, variant};
     dump->kept = signal ? keep_ending(store, key, line, match.group[0].start) : NULL;
     dump->line = line->number;
     dump->length = 0;
@@ -41,20 +40,12 @@ struct kept_ending *read_crash_heading(struct ending_store *store, struct crash_
     return dump->kept;
 }
 
-/* The rows are kept outermost first, so each goes before the last. */
 static void add_frame(struct ending_store *store, struct crash_dump *dump,
                       const struct match *match)
 {
-    char row[ROW_BYTES];
-    const struct span *part = match->group;
-    size_t length = (size_t)snprintf(
-        row, sizeof row, "%.*s\t%.*s\t%.*s\n", (int)span_length(part[1]), part[1].start,
-        (int)span_length(part[2]), part[2].start, (int)span_length(part[3]), part[3].start);
-    if (dump->length + length >= sizeof dump->rows)
-        return;
-    memmove(dump->rows + length, dump->rows, dump->length);
-    memcpy(dump->rows, row, length);
-    dump->length += length;
+    dump->rows[dump->length] = '\0';
+    put_outer_frame(dump->rows, match->group[1], match->group[2], match->group[3]);
+    dump->length = strlen(dump->rows);
     keep_ending_stack(store, dump->kept, dump->rows, dump->length);
 }
 
@@ -78,7 +69,7 @@ bool read_crash_stack(struct ending_store *store, struct crash_dump *dump, struc
     if (!dump->kept || !(line->keywords & (KEYWORD_CRASH_DUMP | KEYWORD_FRAME)) ||
         line->number - dump->line > GAP_LINES)
         return false;
-    bool is_own = job_rank_of(line) == dump->kept->ending.rank;
+    bool is_own = line->rank == dump->kept->ending.rank;
     if (line_matches(line, &thread, &match)) {
         if (is_own)
             start_thread(dump, match.group[1].start);

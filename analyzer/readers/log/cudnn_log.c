@@ -117,6 +117,8 @@ const char *cudnn_log_reason(struct arena *arena, const struct line *line)
 struct shapes cudnn_log_shapes(struct arena *arena, const struct cudnn_call *call)
 {
     struct shapes shapes = shapes_unknown();
+    if (!call)
+        return shapes;
     shapes.convolution.groups = call->groups;
     for (size_t i = 0; i < call->tensor_count; i++) {
         struct tensor *tensor = LIST_PUSH(arena, &shapes.tensors);

@@ -33,6 +33,6 @@ bool is_cudnn_log(const struct line *line);
 bool read_cudnn_log(struct cudnn_call *call, struct status_cache *cache, struct line *line,
                     struct parsed_error *error);
 
-/* Of the error that was just read; the reason may be NULL. */
+/* Of the error that was just read; the reason, and `call`, may be NULL. */
 const char *cudnn_log_reason(struct arena *arena, const struct line *line);
 struct shapes cudnn_log_shapes(struct arena *arena, const struct cudnn_call *call);

@@ -129,7 +129,7 @@ static struct logged_ending fields_of(const struct row *row, const struct match 
                       row->kind == LOGGED_WORKER_DEATH;
     struct logged_ending ending = {.kind = row->kind,
                                    .line = line->number,
-                                   .rank = by_process ? job_rank_of(line) : UNKNOWN,
+                                   .rank = by_process ? line->rank : UNKNOWN,
                                    .local_rank = UNKNOWN,
                                    .pid = UNKNOWN,
                                    .signal = UNKNOWN,
@@ -148,7 +148,8 @@ static struct kept_ending *keep(struct ending_store *store, struct logged_ending
                              ending.pid == UNKNOWN ? ending.local_rank : 0};
     struct kept_ending *known = find_ending(store, key);
     /* What follows a request is judged by it, so its first mention counts. */
-    if (known && ending.kind >= LOGGED_STEP_CANCEL && known->progress == store->progress)
+    if (known && ending.kind >= LOGGED_STEP_CANCEL &&
+        known->progress.shown == store->progress.shown)
         return NULL;
     ending.first_seen |= known && known->ending.first_seen;
     struct kept_ending *kept = keep_ending(store, key, line, quote);

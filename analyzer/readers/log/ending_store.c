@@ -5,7 +5,6 @@
 #include "analyzer/facts/stack_activity.h"
 #include "analyzer/knowledge/activities.h"
 #include "analyzer/readers/log/fields.h"
-#include "analyzer/readers/log/progress.h"
 
 enum {
     /* For each kind that every rank of a large job may have. */
@@ -66,15 +65,6 @@ void keep_ending_stack(struct ending_store *store, struct kept_ending *kept, con
         copy_text(kept->rows, STACK_BYTES, (struct span){rows, rows + length});
 }
 
-int64_t job_rank_of(const struct line *line)
-{
-    static const char prefix[] = "[rank";
-    const char *own =
-        memmem(line->whole, (size_t)(line->text - line->whole), prefix, strlen(prefix));
-    int64_t rank = own ? number_at(own + strlen(prefix)) : UNKNOWN;
-    return rank != UNKNOWN && line->rank != UNKNOWN ? rank : line->rank;
-}
-
 /*
  * A worker that dies as it hands over a batch can break the connection before PyTorch notices.
  * EOFError and FileNotFoundError also come of a living worker, short of files or of its socket.
@@ -86,7 +76,8 @@ static bool lost_worker_in_handover(const struct logged_ending *ending, unsigned
             text_starts_with(ending->quote, "ConnectionRefusedError"));
 }
 
-void add_ending_facts(const struct ending_store *store, struct facts *facts, const char *source)
+void add_ending_facts(const struct ending_store *store, struct facts *facts, const char *source,
+                      struct progress progress)
 {
     struct arena *arena = &facts->arena;
     source = arena_strdup(arena, source);
@@ -99,7 +90,8 @@ void add_ending_facts(const struct ending_store *store, struct facts *facts, con
         if (kept->earlier_quote && *kept->earlier_quote)
             ending->earlier_quote = quote_of(arena, span_of(kept->earlier_quote));
         ending->python = stack_frames(arena, kept->rows);
-        ending->went_on = store->progress - kept->progress >= ENOUGH_PROGRESS;
+        ending->went_on = went_on_since(kept->progress, progress);
+        ending->went_far = went_far_since(kept->progress, progress);
         unsigned activities = stack_activities(&ending->python);
         ending->in_worker |= (activities & ACTIVITY_LOADER_WORKER) != 0;
         ending->in_loader = activities & ACTIVITY_NEXT_BATCH;

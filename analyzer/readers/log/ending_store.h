@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/base/table.h"
+#include "analyzer/readers/log/progress.h"
 #include "analyzer/readers/log/tracebacks.h"
 
 enum {
@@ -10,7 +11,7 @@ enum {
 
 struct kept_ending {
     struct logged_ending ending; /* without its texts, which are below */
-    int64_t progress;            /* the log's count when it was read */
+    struct progress progress;    /* the log's count when it was read */
     char quote[ENDING_QUOTE_BYTES];
     char *earlier_quote; /* or NULL */
     char *rows;          /* as in struct stack_text; or NULL */
@@ -22,7 +23,7 @@ struct ending_store {
     struct table by_key;
     LIST(struct kept_ending *) list;
     size_t stacks;
-    int64_t progress, progress_at_latest;
+    struct progress progress, progress_at_latest;
 };
 
 struct ending_key {
@@ -41,7 +42,6 @@ struct kept_ending *keep_ending(struct ending_store *store, struct ending_key ke
 void keep_ending_stack(struct ending_store *store, struct kept_ending *kept, const char *rows,
                        size_t length);
 
-/* PyTorch's own prefix has the job's rank, where a later "[Rank 1]" has that within a group. */
-int64_t job_rank_of(const struct line *line);
-
-void add_ending_facts(const struct ending_store *store, struct facts *facts, const char *source);
+/* `progress` is the log's at the end of the run. */
+void add_ending_facts(const struct ending_store *store, struct facts *facts, const char *source,
+                      struct progress progress);

@@ -99,7 +99,7 @@ static struct kept_ending *keep_exception(struct ending_store *store, struct lin
     const struct kept_ending *known = find_ending(store, key);
     /* What is printed while a process winds up does not replace the exception that ended it. */
     if (known && known != cause && known->ending.start == STARTS_AT_TOP &&
-        ending.start != STARTS_AT_TOP && known->progress == store->progress)
+        ending.start != STARTS_AT_TOP && known->progress.shown == store->progress.shown)
         return NULL;
     struct kept_ending *kept = keep_ending(store, key, line, text);
     if (!kept)
@@ -119,7 +119,7 @@ static struct kept_ending *read_rank_exception(struct ending_parser *parser, str
     struct open_exception *open = open_for(parser, line);
     bool has_stack = stack->length && stack->rank == line->rank;
     struct logged_ending ending = {.line = line->number,
-                                   .rank = job_rank_of(line),
+                                   .rank = line->rank,
                                    .local_rank = UNKNOWN,
                                    .pid = UNKNOWN,
                                    .signal = UNKNOWN,
@@ -164,7 +164,7 @@ static struct kept_ending *read_lost_peer(struct ending_parser *parser, struct l
 {
     if (host_error_of(line->text) != HOST_ERROR_PEER_LOST)
         return NULL;
-    int64_t rank = job_rank_of(line);
+    int64_t rank = line->rank;
     struct kept_ending *open = open_for(parser, line)->kept;
     if (open && open->ending.rank == rank && open->ending.error == HOST_ERROR_SECONDHAND &&
         line->number - open->ending.line <= MESSAGE_LINES) {
@@ -192,6 +192,7 @@ struct kept_ending *read_ending(struct ending_parser *parser, struct line *line,
     if (line->keywords & KEYWORD_CHAIN && line_matches(line, &chain_link, NULL)) {
         struct open_exception *open = open_for(parser, line);
         open->chained = open->kept && line->number - open->kept->ending.line <= CHAIN_LINES;
+        stack->link_line = line->number;
         line->unrepeatable = true;
         return NULL;
     }

@@ -3,15 +3,20 @@
 #include <string.h>
 
 #include "analyzer/knowledge/phrase_needs.h"
+#include "analyzer/readers/log/mentions.h"
 #include "analyzer/readers/log/prefix.h"
 
 /* TensorFlow and NCCL log as a warning what they then fail of. */
 static struct pattern fatal_warning =
     PATTERN("OP_REQUIRES failed|op_kernel\\.cc:|\\) ran out of memory|NCCL WARN");
 static struct pattern uncaught = PATTERN("what\\(\\):|Check failed|terminated with exception");
-static struct pattern cuda_product = PATTERN(
-    "(?<![\\w/\\\\])(?:(?:CUDA|Cuda|CUDNN|CUBLAS) |[cC]uDNN|cuBLAS|cuFFT|ptxas|NVRTC|\\[TRT\\])"
-    "(?![\\w-]*(?:[/\\\\]|\\.py\\b))");
+/* DataParallel and data loaders raise the same class again, with the original further down. */
+static struct pattern wrapper =
+    PATTERN("^[\\w.]++: Caught \\w++ in (?:replica|DataLoader|pin memory)[^:]*+$");
+static struct pattern cuda_product =
+    PATTERN("(?<![\\w/\\\\])(?:(?:CUDA|Cuda|CUDNN|CUBLAS) "
+            "|[cC]uDNN|cuBLAS|cuFFT|ptxas|NVRTC|\\[TRT\\]|\\[TensorRT|GGML_ASSERT\\(.*?cuda)"
+            "(?![\\w-]*(?:[/\\\\]|\\.py\\b))");
 
 void add_phrase_keywords(struct matcher *matcher)
 {
@@ -149,7 +154,8 @@ struct line_errors parse_errors(struct status_cache *cache, struct line *line,
         line->unrepeatable |= line->keywords & KEYWORD_TROUBLE && strcasestr(line->text, "cuda");
         errors.not_understood = end == line->end && is_error_about_cuda(line);
     }
-    if (!error->at || error->symptom == SYMPTOM_HARMLESS)
+    if (!error->at || error->symptom == SYMPTOM_HARMLESS || is_only_mentioned(line, error->at) ||
+        (phrase && pattern_find(&wrapper, line->exception, NULL)))
         return errors;
 
     errors.failed = true;

@@ -16,7 +16,7 @@ enum {
 #define NAME "(?!cuda)[\\w.]++(?<=[\\w.]Error|Exception)"
 
 static struct pattern exception_name = PATTERN(
-    "^" NAME "$|(?<![\\w./\\\\:])" NAME "(?=:(?!:)| *+(?:\\(see above|Traceback))");
+    "^" NAME "(?:$|(?=\\([\"'].*\\)$))|(?<![\\w./\\\\:])" NAME "(?=:(?!:)| *+(?:\\(see above|Traceback))");
 
 /* These only pass on that another process or thread has died. */
 static struct pattern echo = PATTERN(
@@ -35,11 +35,14 @@ void find_exception(struct line *line)
     EACH_HIT (hit, line, KEYWORD_TROUBLE)
         capitalised |= *hit->start == 'E';
     struct match match;
-    if (capitalised && line_matches(line, &exception_name, &match))
+    /* Hydra prints an exception as it is written in code, but with no indent. */
+    if (capitalised && line_matches(line, &exception_name, &match) &&
+        (*match.group[0].end != '(' || line->indent < 2))
         line->exception = match.group[0].start;
 }
 
-void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line)
+void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line,
+                    struct progress progress)
 {
     enum severity severity;
     line->unrepeatable = true;
@@ -56,6 +59,7 @@ void read_exception(struct exceptions *exceptions, struct stack_text *stack, str
     stack->length = 0;
     latest->line = line->number;
     latest->rank = line->rank;
+    latest->progress = progress;
     bool is_long = pattern_find(&message_comes_later, line->exception, NULL);
     latest->open_until = line->number + (is_long ? LONG_MESSAGE_LINES : SHORT_MESSAGE_LINES);
 }
@@ -69,7 +73,7 @@ bool claim_exception(struct exceptions *exceptions, const struct line *line)
     return true;
 }
 
-void finish_exceptions(struct exceptions *exceptions, struct facts *facts)
+void finish_exceptions(struct exceptions *exceptions, struct facts *facts, struct progress progress)
 {
     struct logged_exception *last =
         exceptions->latest.line ? &exceptions->latest : &exceptions->earlier;
@@ -79,6 +83,7 @@ void finish_exceptions(struct exceptions *exceptions, struct facts *facts)
     facts->output.exception =
         (struct python_exception){.quote = quote_of(&facts->arena, span_of(last->message)),
                                   .line = last->line,
+                                  .went_far = went_far_since(last->progress, progress),
                                   .names_gpu = names_gpu(span_of(last->message)),
                                   .python = stack_frames(&facts->arena, last->stack.rows)};
 }

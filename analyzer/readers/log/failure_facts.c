@@ -4,10 +4,10 @@
 
 #include "analyzer/knowledge/statuses.h"
 #include "analyzer/readers/log/core_dumps.h"
+#include "analyzer/readers/log/cudnn_log.h"
 #include "analyzer/readers/log/fields.h"
 #include "analyzer/readers/log/figures.h"
 #include "analyzer/readers/log/hints.h"
-#include "analyzer/readers/log/progress.h"
 #include "analyzer/readers/log/statuses.h"
 
 /* A fault that only the device printed was noticed at the next traceback, so it gets that stack. */
@@ -25,6 +25,10 @@ static void lend_stacks(struct process *process)
 static struct failure *same_failure(struct process *process, const char *status,
                                     enum symptom symptom)
 {
+    /* NCCL's warning, PyTorch's exception and the status's description tell of one event. */
+    LIST_EACH (failure, &process->failures)
+        if (symptom_has(symptom, IS_OF_NCCL) && symptom_has(failure->symptom, IS_OF_NCCL))
+            return failure;
     if (symptom_is_sticky(symptom) || symptom_is_at_start(symptom))
         LIST_EACH (failure, &process->failures)
             if (text_equals(failure->status, status))
@@ -45,7 +49,7 @@ static const char *name_of(struct facts *facts, const struct parsed_error *error
 }
 
 static void describe(struct facts *facts, struct process *process, struct failure *failure,
-                     const struct logged_failure *logged, int64_t progress)
+                     const struct logged_failure *logged, struct progress progress)
 {
     struct arena *arena = &facts->arena;
     const struct parsed_error *error = &logged->error;
@@ -54,24 +58,30 @@ static void describe(struct facts *facts, struct process *process, struct failur
     failure->call = error->call[0] ? arena_strdup(arena, error->call) : NULL;
     failure->severity = error->severity;
     failure->went_on =
-        progress - logged->progress_before >= ENOUGH_PROGRESS ? ANSWER_YES : ANSWER_UNKNOWN;
+        went_on_since(logged->progress_before, progress) ? ANSWER_YES : ANSWER_UNKNOWN;
+    failure->went_far = went_far_since(logged->progress_before, progress);
+    failure->came_after_steps = logged->progress_before.shown > 0;
     struct span first_line = {logged->message, logged->message + logged->first_line_length};
     failure->quote = logged->first_line_length ? quote_of(arena, first_line) : NULL;
     failure->python = stack_frames(arena, logged->stack);
     failure->kernel = dumped_kernel(&facts->output, logged->rank, error->status);
-    failure->reason = logged->reason;
-    failure->shapes = logged->shapes;
-    keep_line_with(facts, failure->symptom, failure->quote ? first_line : span_of(logged->message));
+    failure->reason = arena_strdup(arena, logged->reason);
+    failure->shapes = cudnn_log_shapes(arena, logged->cudnn_call);
+    /* No later failure can have come of a dead context that the job has left behind. */
+    if (!failure->went_far || !symptom_is_sticky(failure->symptom))
+        keep_line_with(facts, failure->symptom,
+                       failure->quote ? first_line : span_of(logged->message));
     read_message_figures(arena, process, failure, logged->message);
 }
 
 static void add_failure(struct facts *facts, struct process *process,
                         const struct logged_failure *logged, const char *status,
-                        enum symptom symptom, int64_t progress)
+                        enum symptom symptom, struct progress progress)
 {
     struct failure *failure = same_failure(process, status, symptom);
     if (failure) {
-        failure->count += logged->count;
+        if (!symptom_has(symptom, IS_OF_NCCL))
+            failure->count += logged->count;
         failure->sequence = logged->line > failure->sequence ? logged->line : failure->sequence;
         if (logged->error.severity <= failure->severity)
             return;
@@ -86,15 +96,51 @@ static void add_failure(struct facts *facts, struct process *process,
     describe(facts, process, failure, logged, progress);
 }
 
-void add_failure_facts(const struct logged_failures *failures, struct facts *facts,
-                       const char *source)
+/* The first failure that each sort of rank raised: on NCCL's status, and on any other. */
+struct first_raised {
+    const struct logged_failure *of_nccl, *other;
+};
+
+static struct first_raised find_first_raised(const struct logged_failures *failures)
 {
-    struct table by_rank = {0};
+    struct first_raised first = {0};
+    LIST_EACH (each, &failures->list) {
+        const struct logged_failure *logged = *each;
+        const struct logged_failure **kept =
+            symptom_has(logged->error.symptom, IS_OF_NCCL) ? &first.of_nccl : &first.other;
+        if (!*kept && logged->error.severity == SEVERITY_RAISED)
+            *kept = logged;
+    }
+    return first;
+}
+
+/* Only Python's tracebacks have a prefix. What the device or a library printed goes with them. */
+static int64_t rank_of(const struct logged_failure *logged, struct first_raised first)
+{
+    const struct logged_failure *raised = symptom_has(logged->error.symptom, IS_OF_NCCL)
+                                              ? first.of_nccl ?: first.other
+                                              : first.other ?: first.of_nccl;
+    bool same_event = raised && logged->rank == UNKNOWN &&
+                      logged->error.severity == SEVERITY_ERROR &&
+                      !went_on_since(logged->progress_before, raised->progress_before);
+    return same_event ? raised->rank : logged->rank;
+}
+
+void add_failure_facts(const struct logged_failures *failures, struct log_processes *processes,
+                       struct progress progress)
+{
+    struct facts *facts = processes->facts;
     size_t first = facts->processes.count;
+    struct first_raised raised = find_first_raised(failures);
     bool better_known = false;
     LIST_EACH (logged, &failures->list)
         better_known |=
             !(*logged)->error.last_resort && (*logged)->error.severity != SEVERITY_WARNING;
+    /* Programs warn of each place where they looked for a library, and then fail of one. */
+    LIST_EACH (logged, &failures->list)
+        if ((*logged)->error.symptom == SYMPTOM_LIBRARY_MISSING &&
+            (*logged)->error.severity != SEVERITY_WARNING)
+            keep_line_with(facts, SYMPTOM_LIBRARY_MISSING, span_of((*logged)->message));
     LIST_EACH (logged, &failures->list) {
         const struct parsed_error *error = &(*logged)->error;
         const char *status = name_of(facts, error);
@@ -103,15 +149,9 @@ void add_failure_facts(const struct logged_failures *failures, struct facts *fac
         if (!status || symptom == SYMPTOM_HARMLESS ||
             (error->last_resort && (better_known || error->severity == SEVERITY_WARNING)))
             continue;
-        int64_t rank = (*logged)->rank;
-        struct table_entry *entry = table_entry(failures->arena, &by_rank, &rank, sizeof rank);
-        struct process *process = entry->value ? entry->value : facts_add_process(facts, source);
-        entry->value = process;
-        process->rank = rank;
-        add_failure(facts, process, *logged, status, symptom, failures->progress);
+        add_failure(facts, log_process(processes, rank_of(*logged, raised)), *logged, status,
+                    symptom, progress);
     }
-    if (!by_rank.count)
-        facts_add_process(facts, source);
     for (size_t i = first; i < facts->processes.count; i++)
         lend_stacks(facts->processes.items[i]);
 }

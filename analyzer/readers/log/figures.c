@@ -32,7 +32,7 @@ static struct {
     enum figure figure;
     struct pattern pattern;
 } figures[] = {
-    {REQUESTED, AFTER("(?:Tried|trying) to allocate(?: more than)?")},
+    {REQUESTED, AFTER("(?:Tried|trying) to allocate(?: more than(?! 1EB))?")},
     {REQUESTED, AFTER("(?:Cannot|failed to) allocate(?: request for)?")},
     {REQUESTED, AFTER("requested (?:buffer of size|bytes of)")},
     {REQUESTED, AFTER("(?:allocating|Requested :|cudaMalloc\\()")},

@@ -88,7 +88,7 @@ static const char *shorten_traceback(struct log_filter *filter, const struct lin
     const struct python_frame *users = user_frame(&frames);
     char prefix[PREFIX_BYTES] = "", *end = filter->traceback;
     if (line->rank != UNKNOWN)
-        snprintf(prefix, sizeof prefix, "[rank%" PRId64 "]: ", job_rank_of(line));
+        snprintf(prefix, sizeof prefix, "[rank%" PRId64 "]: ", line->rank);
     end += sprintf(end, "%s%sTraceback (most recent call last):", prefix,
                    stack->is_original ? "Original " : "");
     for (size_t i = frames.count; i--;) {

@@ -11,10 +11,11 @@ enum {
 };
 
 // clang-format off
-/* Groups 1 and 2 are TensorFlow 1's major and minor version; group 3 is "8.6" or "sm_86". */
+/* Groups 1 and 2 are TensorFlow 1's major and minor version; group 3 is "8.6" or "sm_86"; 4 and 5 are xformers'. */
 static struct pattern capability_field = PATTERN(
     "(?i)major: *+([2-9]|1\\d|2[0-4])\\b.{0,40}?minor: *+(\\d)"
-    "|(?:compute capability:|computeCapability:|with CUDA capability|is of cuda capability) ++(.)");
+    "|(?:compute capability:|computeCapability:|with CUDA capability|is of cuda capability|Device \\d++: [^,]++, compute capability) ++(.)"
+    "|your GPU has capability \\((\\d\\d?), (\\d)\\)");
 static struct pattern advice = PATTERN("e\\.g\\.|such as|only supp|or newer|or later");
 static struct pattern model_suffix = PATTERN("^(?: Ti)?(?: SUPER)?(?: Laptop GPU)?");
 
@@ -38,15 +39,18 @@ static struct pattern smi_holder = PATTERN(
 
 void add_gpu_keywords(struct matcher *matcher)
 {
-    matcher_add_all(matcher, KEYWORD_GPU,
-                    WORDS("GeForce", "NVIDIA ", "Tesla", "Quadro", "TITAN", "RTX 2", "RTX 3",
-                          "RTX 4", "RTX 5", "RTX A", "RTX20", "RTX30", "RTX40", "RTX50", "GTX 1",
-                          "GTX 9", "GTX 7", "GTX10", " A100", " A800", " V100", " H100", " H200",
-                          " H800", " P100", " B200", "Jetson", "Xavier", "GRID K", "GTX 6", "GTX 2",
-                          "GTX 3", "GTX 4", "GTX20", "GTX30", " GT 5", " GT 6", " GT 7", " GT 1",
-                          "GTX 5", "GPU 0:", "GPU 1:", "compute capability: ",
-                          "computeCapability: ", "CUDA capability sm_", "of cuda capability",
-                          "major: ", "Free memory: ", "freeMemory: ", "Total memory: "));
+    matcher_add_all(
+        matcher, KEYWORD_GPU,
+        WORDS("GeForce", "NVIDIA ", "Tesla", "Quadro", "TITAN", "RTX 2", "RTX 3", "RTX 4", "RTX 5",
+              "RTX A", "RTX20", "RTX30", "RTX40", "RTX50", "GTX 1", "GTX 9", "GTX 7", "GTX10",
+              " A100", " A800", " V100", " H100", " H200", " H800", " P100", " B200", "Jetson",
+              "Xavier", "GRID K", "GTX 6", "GTX 2", "GTX 3", "GTX 4", "GTX20", "GTX30", " GT 5",
+              " GT 6", " GT 7", " GT 1", "GTX 5", "RTX-2", "RTX-3", "RTX-4", "RTX-5", "RTX PRO",
+              "GTX16", "050ti", "060ti", "070ti", "080ti", "090ti", "660ti", "50 ti", "60 ti",
+              "70 ti", "80 ti", "90 ti", "0 super", "0super", "4090D", "5090D", "090 GPU",
+              "GPU has capability", "compute capability ", "GPU 0:", "GPU 1:",
+              "compute capability: ", "computeCapability: ", "CUDA capability sm_",
+              "of cuda capability", "major: ", "Free memory: ", "freeMemory: ", "Total memory: "));
     matcher_add_all(matcher, KEYWORD_SMI,
                     WORDS("NVIDIA-SMI", "MiB /", "Processes:", "Persistence-M"));
 }
@@ -76,6 +80,8 @@ static int64_t stated_capability(const struct line *line)
     struct match match;
     if (!line_matches(line, &capability_field, &match))
         return UNKNOWN;
+    if (match.group[4].start)
+        return number_at(match.group[4].start) * 10 + number_at(match.group[5].start);
     return match.group[3].start
                ? capability_of_text(match.group[3].start)
                : number_at(match.group[1].start) * 10 + (*match.group[2].start - '0');
@@ -88,7 +94,8 @@ static int64_t find_model(const struct line *line, struct span *name)
     struct match suffix;
     int64_t capability = find_gpu_name(line->text, &name->start, &length);
     if (capability == UNKNOWN ||
-        (name->start > line->text && !strchr(" ('\":=[", name->start[-1])) ||
+        (name->start > line->text && !strchr(" ('\":=[,*", name->start[-1]) &&
+         (signed char)name->start[-1] >= 0) ||
         line_matches(line, &advice, NULL) ||
         !pattern_find(&model_suffix, name->start + length, &suffix))
         return UNKNOWN;

@@ -20,13 +20,25 @@ void keep_line_with(struct facts *facts, enum symptom symptom, struct span line)
 {
     struct job_output *output = &facts->output;
     struct arena *arena = &facts->arena;
-    if (output->line_with[symptom])
-        return;
-    output->line_with[symptom] = quote_of(arena, line);
-    if (symptom == SYMPTOM_LIBRARY_MISSING) {
+    bool is_first = !output->line_with[symptom];
+    if (is_first)
+        output->line_with[symptom] = quote_of(arena, line);
+    if (symptom == SYMPTOM_LIBRARY_MISSING && !output->missing_library) {
         const char *bitcode = copy_field(arena, &libdevice, line);
         output->missing_library = bitcode ? bitcode : copy_field(arena, &library_file, line);
-    } else if (symptom == SYMPTOM_LIBRARY_VERSION) {
+    } else if (symptom == SYMPTOM_LIBRARY_VERSION && is_first) {
         output->wanted_cudnn = copy_field(arena, &wanted_cudnn, line);
     }
+}
+
+void copy_hints(struct facts *facts, const struct job_output *from)
+{
+    struct job_output *output = &facts->output;
+    for (enum symptom symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+        if (!output->line_with[symptom])
+            output->line_with[symptom] = arena_strdup(&facts->arena, from->line_with[symptom]);
+    if (!output->missing_library)
+        output->missing_library = arena_strdup(&facts->arena, from->missing_library);
+    if (!output->wanted_cudnn)
+        output->wanted_cudnn = arena_strdup(&facts->arena, from->wanted_cudnn);
 }

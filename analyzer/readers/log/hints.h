@@ -6,3 +6,6 @@
 
 /* Does nothing if an earlier line has shown the symptom. */
 void keep_line_with(struct facts *facts, enum symptom symptom, struct span line);
+
+/* Adds those of `from` that the facts lack. */
+void copy_hints(struct facts *facts, const struct job_output *from);

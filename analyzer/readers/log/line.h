@@ -32,13 +32,22 @@ enum keyword {
     KEYWORD_CRASH_DUMP = 1 << 16,
     KEYWORD_CHAIN = 1 << 17, /* between two exceptions, of which one led to the other */
     KEYWORD_PEER_LOST = 1 << 18,
+    KEYWORD_BANNER = 1 << 19,  /* printed as a run starts */
+    KEYWORD_OPENING = 1 << 20, /* of this log's first line */
+    KEYWORD_FINISH = 1 << 21,
+    KEYWORD_TIMEOUT = 1 << 22,
+    KEYWORD_NCCL = 1 << 23,
+    KEYWORD_PROGRAM = 1 << 24,
+    KEYWORD_WORLD = 1 << 25,
 };
 
 struct line {
     char *whole, *end; /* *end is NUL */
     const char *text;  /* after any rank and time that a launcher put before it */
     int indent;        /* the spaces just before the text */
-    int64_t number, rank;
+    int64_t number;    /* its place in the order of all that was read */
+    int64_t number_in_file, rank;
+    bool rank_is_stated; /* as the job's, and not as that within some process group */
     unsigned keywords;
     size_t hit_count;
 

@@ -7,13 +7,13 @@
 
 #include "analyzer/readers/log/scan.h"
 
-const char *log_read_descriptor(struct facts *facts, int descriptor, const char *name)
+const char *log_read_descriptor(struct facts *facts, int descriptor, const char *name, size_t run)
 {
     struct arena scratch = {0};
     struct input *input = arena_alloc(&scratch, sizeof *input);
-    struct reader *reader = reader_create(&scratch, facts);
+    struct reader *reader = reader_create(&scratch, facts, run);
     input_open(input, descriptor);
-    int64_t last_line = scan_input(&scratch, input, reader, facts->output.lines + 1);
+    struct line_place last = scan_input(&scratch, input, reader, facts->output.lines + 1);
     input_close(input);
 
     const char *refusal = input->refusal;
@@ -23,21 +23,22 @@ const char *log_read_descriptor(struct facts *facts, int descriptor, const char 
             &facts->arena, "%s: %s, so only what comes before that was read", name, input->damage);
     }
     if (!refusal) {
-        facts->output.lines = last_line;
-        reader_finish(reader, name);
+        facts->output.lines = last.order;
+        reader_finish(reader, name, last.in_file);
     }
+    reader_destroy(reader);
     arena_release(&scratch);
     return refusal ? arena_printf(&facts->arena, "%s: %s", name, refusal) : NULL;
 }
 
-const char *log_read_path(struct facts *facts, const char *path)
+const char *log_read_path(struct facts *facts, const char *path, size_t run)
 {
     if (text_equals(path, "-"))
-        return log_read_descriptor(facts, STDIN_FILENO, "standard input");
+        return log_read_descriptor(facts, STDIN_FILENO, "standard input", run);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return arena_printf(&facts->arena, "%s: %s", path, strerror(errno));
-    const char *problem = log_read_descriptor(facts, descriptor, path);
+    const char *problem = log_read_descriptor(facts, descriptor, path, run);
     close(descriptor);
     return problem;
 }

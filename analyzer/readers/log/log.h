@@ -8,9 +8,17 @@
 
 #include "analyzer/facts/facts.h"
 
+enum {
+    LOG_AS_ONE_RUN,
+    LAST_RUN,
+};
+
 /*
  * These give NULL, or a message that names the input and says why it is no log: unreadable, empty
  * or binary. The input may be gzip, and UTF-8, UTF-16 or any encoding that keeps ASCII as it is.
+ *
+ * Several runs may have appended to a log. `run` counts back from LAST_RUN, and past the first run
+ * it means that one. "-" is standard input.
  */
-const char *log_read_path(struct facts *facts, const char *path); /* "-" is standard input */
-const char *log_read_descriptor(struct facts *facts, int descriptor, const char *name);
+const char *log_read_path(struct facts *facts, const char *path, size_t run);
+const char *log_read_descriptor(struct facts *facts, int descriptor, const char *name, size_t run);

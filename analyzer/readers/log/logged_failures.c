@@ -42,7 +42,6 @@ static struct logged_failure *find_failure(struct logged_failures *failures, str
         return failure;
     failure = arena_alloc(failures->arena, sizeof *failure);
     failure->rank = key.rank;
-    failure->shapes = shapes_unknown();
     table_entry(failures->arena, &failures->by_key, &key, length)->value = failure;
     *LIST_PUSH(failures->arena, &failures->list) = failure;
     return failure;
@@ -122,6 +121,6 @@ bool abort_follows_error(const struct logged_failures *failures, int64_t line)
 {
     const struct logged_failure *latest = failures->latest_error;
     return latest && line - latest->line <= ABORT_LINES &&
-           latest->progress_before == failures->progress &&
+           latest->progress_before.shown == failures->progress.shown &&
            !symptom_is_at_start(latest->error.symptom);
 }

@@ -4,18 +4,19 @@
 #include "analyzer/base/table.h"
 #include "analyzer/readers/log/line.h"
 #include "analyzer/readers/log/parsed_error.h"
+#include "analyzer/readers/log/progress.h"
 #include "analyzer/readers/log/tracebacks.h"
 
 /* A distinct failure of one rank. */
 struct logged_failure {
     struct parsed_error error; /* of its latest occurrence */
     int64_t rank, count, first_line, line;
-    int64_t progress_before; /* the log's progress at its latest occurrence */
+    struct progress progress_before; /* the log's progress at its latest occurrence */
     char message[MESSAGE_BYTES];
     size_t first_line_length; /* of the message; 0 if it is not worth quoting */
     char *stack;              /* a stack_text's rows, or NULL */
     const char *reason;
-    struct shapes shapes;
+    const struct cudnn_call *cudnn_call; /* or NULL */
 };
 
 struct logged_failures {
@@ -24,7 +25,7 @@ struct logged_failures {
     struct table by_key;
     struct logged_failure *wrapping; /* one whose message may go on in the next line */
     const struct logged_failure *latest_error;
-    int64_t progress, progress_at_failure; /* sums of progress_shown() */
+    struct progress progress, progress_at_failure;
 };
 
 /* NULL if there are too many distinct ones. */

@@ -10,6 +10,7 @@
 /* A keyword's row is a framework's place in its table, or one of these. */
 enum {
     CUDNN_PACKAGE = -1,
+    BUILD_STRING = -3,    /* conda's for PyTorch, which people quote without the package's name */
     RUNTIME_PACKAGE = -2, /* shows which CUDA is installed beside the framework */
 };
 
@@ -22,6 +23,8 @@ static struct pattern version_after_name = PATTERN(
 
 /* "+cu118", "_cuda10.1_", ".post101" or "+cpu", in a name, a version or a build string. */
 static struct pattern build_tag = PATTERN("(?<=[-+_. ])(?:cpu|(?:cu(?:da)?|post(?=\\d\\d))(\\d{1,3}+)(?!\\d))");
+
+static struct pattern build_string = PATTERN("(?<![\\w.])py[23]\\.?\\d++_cuda(\\d)[\\d.]*+_cudnn\\d");
 
 /* Such a line names a version that is not the installed one. */
 static struct pattern advice = PATTERN(" requires |pip install|or later|deprecated|removed in|pgrade");
@@ -38,6 +41,7 @@ void add_package_keywords(struct matcher *matcher)
     for (size_t row = 0; row < framework_count; row++)
         add_names(matcher, (int)row, frameworks[row].listed_as, FRAMEWORK_NAMES);
     add_names(matcher, CUDNN_PACKAGE, WORDS("nvidia-cudnn"), SIZE_MAX);
+    add_names(matcher, BUILD_STRING, WORDS("_cudnn"), SIZE_MAX);
     add_names(matcher, RUNTIME_PACKAGE,
               WORDS("cudatoolkit", "pytorch-cuda", "cuda-cudart", "nvidia-cuda-runtime"), SIZE_MAX);
 }
@@ -77,7 +81,14 @@ const struct framework *read_packages(struct facts *facts, const struct line *li
     bool checked = false;
     EACH_HIT (hit, line, KEYWORD_PACKAGE) {
         struct match match;
-        if ((hit->start > line->text && !strchr(" (,'\"*", hit->start[-1])) ||
+        if (hit->row == BUILD_STRING && line_matches(line, &build_string, &match) &&
+            !line_matches(line, &advice, NULL)) {
+            read_cuda_tag(&facts->output, match.group[1].start);
+            framework = framework ?: framework_named("PyTorch");
+        }
+        if (hit->row == BUILD_STRING ||
+            (hit->start > line->text && !strchr(" (,'\"*", hit->start[-1]) &&
+             (signed char)hit->start[-1] >= 0) ||
             !line_matches_at(line, hit->end, &version_after_name, &match))
             continue;
         if (!checked && line_matches(line, &advice, NULL))

@@ -9,11 +9,17 @@ enum {
 };
 
 // clang-format off
-/* Any number of these, in any order. Group 1 is a rank, group 2 a local rank, group 3 the indent. */
+/*
+ * Any number of these, in any order. Group 1 is PyTorch's own rank, 2 any other, 3 a local rank
+ * and 4 the indent.
+ */
 static struct pattern prefixes = PATTERN(
     "^(?: *+(?>"
-    "(?|\\[(?:rank|Rank|RANK)[^\\]\\d]{0,40}(\\d+)[^\\]]{0,50}\\]:?"  /* PyTorch: [rank3]: */
+    "\\[rank(\\d++)\\]:"                                               /* PyTorch: [rank3]: */
+    "|(?|\\[(?:rank|Rank|RANK)[^\\]\\d]{0,40}(\\d+)[^\\]]{0,50}\\]:?" /* [Rank 3] */
     "|\\[(?:\\d+,)?(\\d+)\\]<std(?:err|out)>:?"                       /* mpirun: [1,3]<stderr>: */
+    "|\\((?:VllmWorker rank=|Worker(?:_TP)?)(\\d++)(?:_EP\\d++)? pid=\\d++\\)" /* vLLM */
+    "|\\[[-\\d :.]{19,26} TP(\\d++)(?: EP\\d++)?\\]"                 /* SGLang */
     "|(\\d++):(?= |$))"                                               /* srun --label: 3: */
     "|\\[default(\\d+)\\]:?"                                          /* torchrun --tee */
     "|(?:INFO|DEBUG|WARNING|ERROR|\\[std(?:err|out)\\])(?= )(?: -(?= ))?" /* a launcher's level */
@@ -39,18 +45,40 @@ static struct pattern severities = PATTERN(
     "(" LETTER("F") "|" WORD("fatal|critical") "))");
 // clang-format on
 
+/* A rank writes into the line that another's progress bar has left open. */
+static const char *after_progress_bar(const struct line *line)
+{
+    static struct pattern bar_end = PATTERN("(?:it/s|s/it)[^]]{0,200}+\\] *+(?=\\[rank\\d)");
+    struct match match;
+    return line->keywords & KEYWORD_PROGRESS && line_matches(line, &bar_end, &match)
+               ? match.group[0].end
+               : line->whole;
+}
+
+/* Frames, and lines of cuDNN's own log, come by the million, and the pattern is slow for them. */
+static bool is_plainly_bare(const char *text)
+{
+    return text_starts_with(text, "File \"") || (text[0] && text[1] == '!');
+}
+
 void strip_prefixes(struct line *line)
 {
     struct match match;
     line->rank = UNKNOWN;
-    /* Lines of cuDNN's own log come by the million, and start with a letter and "!". */
-    if ((line->whole[0] && line->whole[1] == '!') ||
-        !line_matches_at(line, line->whole, &prefixes, &match))
+    size_t spaces = strspn(line->whole, " ");
+    if (is_plainly_bare(line->whole + spaces)) {
+        line->text = line->whole + spaces;
+        line->indent = (int)spaces;
         return;
-    int64_t rank = number_at(match.group[1].start ? match.group[1].start : match.group[2].start);
+    }
+    const char *start = after_progress_bar(line);
+    if (!pattern_find_in(&prefixes, (struct span){start, line->end}, start, &match))
+        return;
+    int64_t rank = number_at(match.group[1].start ?: match.group[2].start ?: match.group[3].start);
     line->rank = rank < HIGHEST_RANK ? rank : UNKNOWN;
+    line->rank_is_stated = match.group[1].start && line->rank != UNKNOWN;
     line->text = match.group[0].end;
-    line->indent = (int)span_length(match.group[3]);
+    line->indent = (int)span_length(match.group[4]);
     /* What looked like a prefix may hold the message itself. */
     for (size_t i = 0; i < line->hit_count; i++)
         if (line->hits[i].start < line->text &&

@@ -5,19 +5,18 @@
 #include "analyzer/readers/log/assertions.h"
 #include "analyzer/readers/log/core_dumps.h"
 #include "analyzer/readers/log/cudnn_log.h"
-#include "analyzer/readers/log/endings.h"
 #include "analyzer/readers/log/environment.h"
 #include "analyzer/readers/log/errors.h"
-#include "analyzer/readers/log/exceptions.h"
-#include "analyzer/readers/log/failure_facts.h"
 #include "analyzer/readers/log/fields.h"
 #include "analyzer/readers/log/gpus.h"
 #include "analyzer/readers/log/hints.h"
 #include "analyzer/readers/log/keywords.h"
+#include "analyzer/readers/log/log.h"
 #include "analyzer/readers/log/own_output.h"
 #include "analyzer/readers/log/packages.h"
 #include "analyzer/readers/log/prefix.h"
-#include "analyzer/readers/log/progress.h"
+#include "analyzer/readers/log/programs.h"
+#include "analyzer/readers/log/runs.h"
 #include "analyzer/readers/log/wraps.h"
 #include "analyzer/readers/log/xid.h"
 
@@ -36,23 +35,25 @@ struct reader {
     struct own_output own_output;
     struct status_cache statuses;
     struct tracebacks tracebacks;
-    struct exceptions exceptions;
-    struct ending_parser endings;
-    struct logged_failures failures;
     struct assertion_parser assertions;
     struct environment_parser environment;
     struct gpu_parser gpus;
     struct cudnn_call cudnn_call;
     struct wraps wraps;
+    struct run_breaks breaks;
+    struct log_runs runs;
+    bool keeps_runs_apart;
 };
 
-struct reader *reader_create(struct arena *scratch, struct facts *facts)
+struct reader *reader_create(struct arena *scratch, struct facts *facts, size_t run)
 {
     struct reader *reader = arena_alloc(scratch, sizeof *reader);
     reader->facts = facts;
-    reader->matcher.arena = reader->statuses.arena = reader->failures.arena = scratch;
-    reader->endings.store.arena = scratch;
+    reader->matcher.arena = reader->statuses.arena = scratch;
     reader->gpus = start_gpus(facts);
+    reader->keeps_runs_apart = run != LOG_AS_ONE_RUN;
+    reader->lines_to_follow = 1;
+    open_runs(&reader->runs, run ?: LAST_RUN);
     add_phrase_keywords(&reader->matcher);
     add_status_keywords(&reader->matcher);
     add_traceback_keywords(&reader->matcher);
@@ -66,6 +67,10 @@ struct reader *reader_create(struct arena *scratch, struct facts *facts)
     add_cudnn_log_keywords(&reader->matcher);
     add_ending_keywords(&reader->matcher);
     add_own_output_keywords(&reader->matcher);
+    add_nccl_keywords(&reader->matcher);
+    add_timeout_keywords(&reader->matcher);
+    add_run_break_keywords(&reader->matcher);
+    add_program_keywords(&reader->matcher);
     return reader;
 }
 
@@ -74,14 +79,25 @@ const struct matcher *reader_matcher(const struct reader *reader)
     return &reader->matcher;
 }
 
+/* After a run's end, one more step may show that another has begun. */
+static bool may_break_on_progress(const struct reader *reader)
+{
+    return reader->keeps_runs_apart && reader->runs.current->end.state >= RUN_CANNOT_GO_ON;
+}
+
 unsigned reader_wanted_keywords(const struct reader *reader)
 {
-    /* Once the job is known to have got past its latest failure or ending, more progress says
-     * nothing. */
-    const struct logged_failures *failures = &reader->failures;
-    bool went_on = failures->progress - failures->progress_at_failure >= ENOUGH_PROGRESS &&
-                   failures->progress - reader->endings.store.progress_at_latest >= ENOUGH_PROGRESS;
-    return went_on ? ~(unsigned)KEYWORD_PROGRESS : ~0U;
+    /* Once the job is far past its latest failure or ending, more progress says nothing. */
+    const struct stretch *stretch = reader->runs.current;
+    struct progress now = stretch->failures.progress;
+    bool went_far = !may_break_on_progress(reader) &&
+                    went_far_since(stretch->failures.progress_at_failure, now) &&
+                    went_far_since(stretch->endings.store.progress_at_latest, now) &&
+                    went_far_since(stretch->end.progress, now) &&
+                    went_far_since(stretch->unknown_error.progress, now);
+    return ~((went_far ? KEYWORD_PROGRESS : 0U) |
+             (reader->facts->output.programs ? KEYWORD_PROGRAM : 0U) |
+             (opening_is_telling(&reader->breaks) ? 0U : KEYWORD_OPENING));
 }
 
 bool reader_wants_every_line(const struct reader *reader)
@@ -93,37 +109,41 @@ bool reader_wants_every_line(const struct reader *reader)
 static struct logged_failure *add_failure(struct reader *reader, struct line *line,
                                           const struct parsed_error *error)
 {
-    struct logged_failure *failure = count_failure(&reader->failures, line, error);
+    struct stretch *stretch = reader->runs.current;
+    struct logged_failure *failure = count_failure(&stretch->failures, line, error);
     if (!failure || error->severity == SEVERITY_WARNING)
         return failure;
     struct stack_text *stack = stack_of(&reader->tracebacks, line);
     if (error->severity == SEVERITY_RAISED) {
-        reader->facts->output.last_raised_line = line->number;
-        if (line->exception || !reader->exceptions.latest.line)
-            mark_exception_of_gpu(&reader->endings, line);
+        stretch->seen.output.last_raised_line = line->number;
+        /* An error of NCCL's may come of a peer's end, which is for the endings to show. */
+        if ((line->exception || !stretch->exceptions.latest.line) &&
+            !symptom_has(error->symptom, IS_OF_NCCL))
+            mark_exception_of_gpu(&stretch->endings, line);
         /* An exception that the failure has claimed took the frames when its name was read. */
-        if (!stack->length && !reader->exceptions.latest.line)
-            stack = &reader->exceptions.latest.stack;
+        if (!stack->length && !stretch->exceptions.latest.line)
+            stack = &stretch->exceptions.latest.stack;
     }
     if (line->number - stack->line <= STACK_LINES)
-        take_stack(&reader->failures, failure, stack);
+        take_stack(&stretch->failures, failure, stack);
     return failure;
 }
 
 static struct logged_failure *read_errors(struct reader *reader, struct line *line)
 {
+    struct stretch *stretch = reader->runs.current;
     const struct stack_text *stack = stack_of(&reader->tracebacks, line);
     struct traceback_context traceback = {stack_ends_at(stack, line),
                                           stack_innermost_file(stack, line)};
     struct line_errors errors = parse_errors(&reader->statuses, line, &traceback);
-    struct facts *facts = reader->facts;
+    struct facts *facts = &stretch->seen;
     for (size_t i = 0; i < errors.hint_count; i++)
         keep_line_with(facts, errors.hints[i], line_text(line));
-    if (errors.not_understood && !facts->output.not_understood)
-        facts->output.not_understood = quote_of(&facts->arena, line_text(line));
+    if (errors.not_understood && !line->exception)
+        keep_unknown_error(stretch, line);
     if (!errors.failed)
         return NULL;
-    if (errors.severity_assumed && claim_exception(&reader->exceptions, line)) {
+    if (errors.severity_assumed && claim_exception(&stretch->exceptions, line)) {
         errors.error.severity = SEVERITY_RAISED;
         line->unrepeatable = true;
     }
@@ -138,7 +158,7 @@ static bool read_joined(struct reader *reader, struct line *line, const char *gl
     if (!joined)
         return false;
     if (joined->exception)
-        claim_exception(&reader->exceptions, joined);
+        claim_exception(&reader->runs.current->exceptions, joined);
     bool failed = read_errors(reader, joined);
     line_follow(line, joined->lines_to_follow);
     line->limit_passed = joined->limit_passed ? joined->limit_passed : line->limit_passed;
@@ -147,19 +167,22 @@ static bool read_joined(struct reader *reader, struct line *line, const char *gl
 
 static struct logged_failure *read_failures(struct reader *reader, struct line *line, bool hurry)
 {
+    struct stretch *stretch = reader->runs.current;
     struct logged_failure *asserted = NULL;
     struct parsed_error error;
     if (tells_of_core_dump(line))
-        return read_core_dump(reader->facts, line, &error) ? add_failure(reader, line, &error)
-                                                           : NULL;
+        return read_core_dump(&stretch->seen, line, &error) ? add_failure(reader, line, &error)
+                                                            : NULL;
     if (line->keywords & KEYWORD_ASSERTION && parse_assertion(&reader->assertions, line, &error)) {
-        keep_assertions(reader->facts, line);
+        keep_assertions(&stretch->seen, line);
         asserted = add_failure(reader, line, &error);
         if (asserted)
             asserted->first_line_length = 0; /* the expression is quoted, and the rest is noise */
         if (!line->exception)
             return asserted;
     }
+    if (read_nccl_line(&stretch->nccl, line, &error))
+        return add_failure(reader, line, &error);
     mark_wrapped_warning(&reader->wraps, line);
     bool joined = read_joined(reader, line, " ") || read_joined(reader, line, "");
     note_unfinished(&reader->wraps, line, !hurry);
@@ -177,8 +200,11 @@ static void read_cudnn_entry(struct reader *reader, struct line *line)
     struct logged_failure *failure = add_failure(reader, line, &error);
     /* The first reason of an entry is the innermost. */
     if (failure && failure->count == 1) {
-        failure->reason = cudnn_log_reason(&reader->facts->arena, line);
-        failure->shapes = cudnn_log_shapes(&reader->facts->arena, &reader->cudnn_call);
+        struct arena *arena = &reader->runs.current->seen.arena;
+        struct cudnn_call *call = arena_alloc(arena, sizeof *call);
+        *call = reader->cudnn_call;
+        failure->cudnn_call = call;
+        failure->reason = cudnn_log_reason(arena, line);
     }
 }
 
@@ -196,48 +222,83 @@ static void read_setup(struct reader *reader, struct line *line, bool is_frame)
         line->keywords & KEYWORD_PACKAGE ? read_packages(reader->facts, line) : NULL;
     reader->framework_seen = reader->framework_seen ? reader->framework_seen : installed;
     read_gpus(&reader->gpus, line);
+    if (line->keywords & KEYWORD_PROGRAM)
+        read_program(&reader->facts->output, line);
+    if (line->keywords & KEYWORD_WORLD)
+        read_world_size(&reader->runs.current->seen.output, line);
 }
 
-static void read_job_line(struct reader *reader, struct line *line, bool hurry,
-                          struct line_effect *effect)
+/* The stretch that the line belongs to, which it may start. */
+static struct stretch *stretch_for(struct reader *reader, struct line *line)
 {
-    if (line->keywords & KEYWORD_KERNEL_LOG && read_xid(reader->facts, line))
-        return;
-    if (is_cudnn_log(line)) {
-        read_cudnn_entry(reader, line);
-        return;
-    }
-    if (read_crash_stack(&reader->endings.store, &reader->endings.dump, line)) {
-        read_setup(reader, line, true);
-        return;
-    }
-    find_exception(line);
-    read_setup(reader, line, read_traceback(&reader->tracebacks, line));
-    if (line->is_source)
-        return;
+    struct stretch *stretch = reader->runs.current;
+    if (!reader->keeps_runs_apart)
+        return stretch;
+    enum run_break sign =
+        find_run_break(&reader->breaks, &stretch->end, line, stack_of(&reader->tracebacks, line),
+                       stretch->failures.progress);
+    if (sign)
+        break_runs(&reader->runs, sign, line, stretch->failures.progress);
+    return reader->runs.current;
+}
 
-    reader->endings.store.progress = reader->failures.progress;
-    read_ending(&reader->endings, line, stack_of(&reader->tracebacks, line));
+static void read_events(struct reader *reader, struct line *line, bool hurry,
+                        struct line_effect *effect)
+{
+    struct stretch *stretch = stretch_for(reader, line);
+    struct stack_text *stack = stack_of(&reader->tracebacks, line);
+    struct progress progress = stretch->endings.store.progress = stretch->failures.progress;
+    if (stretch->timeouts.recording)
+        read_recorded_frame(&stretch->timeouts, line);
+    if (line->keywords & KEYWORD_TIMEOUT)
+        read_timeout(&stretch->timeouts, line, stack, progress);
+    const struct kept_ending *ending = read_ending(&stretch->endings, line, stack);
     effect->failure = read_failures(reader, line, hurry);
     if (!effect->failure) {
-        continue_message(&reader->failures, line);
+        continue_message(&stretch->failures, line);
         if (line->exception)
-            read_exception(&reader->exceptions, stack_of(&reader->tracebacks, line), line);
+            read_exception(&stretch->exceptions, stack, line, progress);
         else if (line->keywords & KEYWORD_PROGRESS)
             effect->progress = progress_shown(line);
     }
     if (line->keywords & KEYWORD_ABORT) {
         line->unrepeatable = true;
-        if (abort_follows_error(&reader->failures, line->number))
-            reader->facts->output.last_raised_line = line->number;
+        if (abort_follows_error(&stretch->failures, line->number))
+            stretch->seen.output.last_raised_line = line->number;
     }
-    reader->failures.progress += effect->progress;
+    if (tells_of_finish(line))
+        keep_finish(stretch, line);
+    add_progress(&stretch->failures.progress, effect->progress);
+    note_run_end(&stretch->end, line, ending, effect->failure, stretch->failures.progress);
 }
 
-struct line_effect reader_read_line(struct reader *reader, char *text, int64_t number, bool hurry)
+static void read_job_line(struct reader *reader, struct line *line, bool hurry,
+                          struct line_effect *effect)
+{
+    struct stretch *stretch = reader->runs.current;
+    if (line->keywords & KEYWORD_KERNEL_LOG && read_xid(&stretch->seen, line))
+        return;
+    if (is_cudnn_log(line)) {
+        read_cudnn_entry(reader, line);
+        return;
+    }
+    if (read_crash_stack(&stretch->endings.store, &stretch->endings.dump, line)) {
+        read_setup(reader, line, true);
+        return;
+    }
+    find_exception(line);
+    read_setup(reader, line, read_traceback(&reader->tracebacks, line));
+    if (!line->is_source)
+        read_events(reader, line, hurry, effect);
+    learn_opening(&reader->breaks, &reader->matcher, line);
+}
+
+struct line_effect reader_read_line(struct reader *reader, char *text, struct line_place place,
+                                    bool hurry)
 {
     struct line line;
-    find_keywords(&reader->matcher, &line, text, number);
+    find_keywords(&reader->matcher, &line, text, place.order);
+    line.number_in_file = place.in_file;
     strip_prefixes(&line);
     struct line_effect effect = {.is_own_output = is_own_output(&reader->own_output, &line)};
     if (effect.is_own_output) {
@@ -250,29 +311,35 @@ struct line_effect reader_read_line(struct reader *reader, char *text, int64_t n
     if (line.lines_to_follow > reader->lines_to_follow)
         reader->lines_to_follow = line.lines_to_follow;
     reader->limit_passed = line.limit_passed ? line.limit_passed : reader->limit_passed;
+    effect.stretch = reader->runs.stretches;
     effect.repeatable = !line.unrepeatable && !reader->lines_to_follow;
     return effect;
 }
 
-void reader_repeat_line(struct reader *reader, const struct line_effect *effect, int64_t number)
+bool reader_repeat_line(struct reader *reader, const struct line_effect *effect, int64_t order)
 {
-    reader->failures.progress += effect->progress;
+    struct stretch *stretch = reader->runs.current;
+    if (effect->stretch != reader->runs.stretches ||
+        (effect->progress.shown && may_break_on_progress(reader)))
+        return false;
+    add_progress(&stretch->failures.progress, effect->progress);
     if (effect->failure)
-        count_failure_again(&reader->failures, effect->failure, number - reader->own_lines);
+        count_failure_again(&stretch->failures, effect->failure, order - reader->own_lines);
+    return true;
 }
 
-void reader_finish(struct reader *reader, const char *source)
+void reader_destroy(struct reader *reader)
+{
+    close_runs(&reader->runs);
+}
+
+void reader_finish(struct reader *reader, const char *source, int64_t lines)
 {
     struct facts *facts = reader->facts;
     struct job_output *output = &facts->output;
-    add_failure_facts(&reader->failures, facts, source);
-    finish_exceptions(&reader->exceptions, facts);
-    reader->endings.store.progress = reader->failures.progress;
-    add_ending_facts(&reader->endings.store, facts, source);
     finish_gpus(&reader->gpus);
-    output->progressed |= reader->failures.progress > 0;
-
-    const struct framework *framework = failing_framework(&reader->failures);
+    const struct framework *framework =
+        add_run_facts(&reader->runs, facts, source, lines, reader->runs.current->failures.progress);
     if (!framework && !output->framework)
         framework = reader->framework_seen;
     if (framework)

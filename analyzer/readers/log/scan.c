@@ -23,7 +23,8 @@ struct memo {
 struct scan {
     struct reader *reader;
     const char *counted; /* the line number is right for this place */
-    int64_t line_number, taken_number, parsed;
+    struct line_place place;
+    int64_t taken_order, parsed;
     bool skipping; /* the rest of an overlong line of cudnnwatch's own */
     struct memo memos[MEMO_SLOTS];
     char line[LINE_BYTES + 1];
@@ -89,28 +90,32 @@ static void copy_line(char *line, const char *text, size_t length)
     *end = 0;
 }
 
+static void count_lines_to(struct scan *scan, const char *text)
+{
+    int64_t count = count_newlines(scan->counted, text);
+    scan->place.order += count;
+    scan->place.in_file += count;
+    scan->counted = text;
+}
+
 static void take_line(struct scan *scan, const char *text, const char *end)
 {
     struct reader *reader = scan->reader;
     size_t length = (size_t)(end - text);
-    if (text > scan->counted) {
-        scan->line_number += count_newlines(scan->counted, text);
-        scan->counted = text;
-    }
+    if (text > scan->counted)
+        count_lines_to(scan, text);
     /* Lines that a carriage return or their length has cut apart still need an order. */
-    scan->line_number += scan->line_number == scan->taken_number;
-    scan->taken_number = scan->line_number;
+    scan->place.order += scan->place.order == scan->taken_order;
+    scan->taken_order = scan->place.order;
 
     bool flooded = ++scan->parsed > FLOOD_LINES;
     uint64_t hash =
         flooded && !reader_wants_every_line(reader) ? hash_without_digits(text, length) : 0;
     struct memo *memo = &scan->memos[hash / 2 % MEMO_SLOTS];
-    if (hash && memo->hash == hash) {
-        reader_repeat_line(reader, &memo->effect, scan->line_number);
+    if (hash && memo->hash == hash && reader_repeat_line(reader, &memo->effect, scan->place.order))
         return;
-    }
     copy_line(scan->line, text, length);
-    struct line_effect effect = reader_read_line(reader, scan->line, scan->line_number, flooded);
+    struct line_effect effect = reader_read_line(reader, scan->line, scan->place, flooded);
     scan->skipping = effect.is_own_output && length == LINE_BYTES;
     if (hash && effect.repeatable)
         *memo = (struct memo){hash, effect};
@@ -168,17 +173,19 @@ static const char *scan_text(struct scan *scan, const char *at, const char *limi
     return at;
 }
 
-int64_t scan_input(struct arena *scratch, struct input *input, struct reader *reader,
-                   int64_t first_line)
+struct line_place scan_input(struct arena *scratch, struct input *input, struct reader *reader,
+                             int64_t first_line)
 {
     struct scan *scan = arena_alloc(scratch, sizeof *scan);
     scan->reader = reader;
-    scan->line_number = first_line;
+    scan->place = (struct line_place){first_line, 1};
+    bool ends_line = false;
     char *text = scan->text, *end = text;
     for (bool last = false; !last;) {
         size_t length = input_read(input, end);
         last = !length;
         end = strip_escapes(text, end + length);
+        ends_line = end > text ? end[-1] == '\n' : ends_line;
         /* The last line may be unfinished, so it waits for the next block. */
         const char *limit = end;
         if (!last) {
@@ -188,9 +195,10 @@ int64_t scan_input(struct arena *scratch, struct input *input, struct reader *re
         }
         scan->counted = text;
         const char *rest = scan_text(scan, text, limit, end);
-        scan->line_number += count_newlines(scan->counted, rest);
+        count_lines_to(scan, rest);
         memmove(text, rest, (size_t)(end - rest));
         end = text + (end - rest);
     }
-    return scan->line_number;
+    scan->place.in_file -= ends_line;
+    return scan->place;
 }

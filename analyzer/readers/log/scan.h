@@ -4,6 +4,6 @@
 #include "analyzer/readers/log/input.h"
 #include "analyzer/readers/log/reader.h"
 
-/* Numbers the lines from `first_line`, and gives the number of the last. */
-int64_t scan_input(struct arena *scratch, struct input *input, struct reader *reader,
-                   int64_t first_line);
+/* Numbers the lines from `first_line`, and gives the place of the last. */
+struct line_place scan_input(struct arena *scratch, struct input *input, struct reader *reader,
+                             int64_t first_line);

@@ -16,7 +16,9 @@ enum {
     "|cu(?:DNN|BLAS|FFT|SP|SO|Solver|RAND|Py|DF|ML))cu(?:dnn|blas|da)?[A-Z]\\w*+"
 #define NOT_A_FILE "(?![/\\\\]|\\.py\\b)"
 
-static struct pattern call = PATTERN("(?<![\\w/\\\\])" CALL NOT_A_FILE);
+/* Ranks that write into one line glue "torch.cuda" to the next word. No call starts with these. */
+static struct pattern call = PATTERN(
+    "(?<![\\w/\\\\])(?<!torch\\.)(?!cuda(?:CUDA|OutOf|Runtime(?:Error|Exc)|Traceback|Exception|File|During))" CALL NOT_A_FILE);
 
 /* A word that says whose status a later number is. Group 1 is set if it is a call. */
 static struct pattern library_word = PATTERN(

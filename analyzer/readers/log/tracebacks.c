@@ -163,8 +163,21 @@ static bool is_under_frame(const struct stack_text *stack, const struct line *li
     return indented && stack->indent >= 2 && distance <= SOURCE_LINES;
 }
 
+static void lend_rank(struct tracebacks *tracebacks, struct line *line)
+{
+    const struct stack_text *open =
+        &tracebacks->by_rank[(tracebacks->heading_rank + 1) % OPEN_STACKS];
+    tracebacks->lends_rank = line->rank == UNKNOWN && line->number - open->line <= SOURCE_LINES &&
+                             !strstr(line->text, "Traceback (most");
+    if (tracebacks->lends_rank)
+        line->rank = tracebacks->heading_rank;
+    tracebacks->lends_rank &= !line->exception;
+}
+
 bool read_traceback(struct tracebacks *tracebacks, struct line *line)
 {
+    if (tracebacks->lends_rank)
+        lend_rank(tracebacks, line);
     struct stack_text *stack = stack_of(tracebacks, line);
     bool near_frame = line->number - stack->line <= SOURCE_LINES;
     if (line->keywords & KEYWORD_FRAME && strstr(line->text, "Traceback (most recent call last)")) {
@@ -172,6 +185,11 @@ bool read_traceback(struct tracebacks *tracebacks, struct line *line)
         stack->numbers_source = line->end[-1] != ':';
         stack->awaits_message = !stack->numbers_source;
         stack->is_original = strstr(line->text, "Original Traceback");
+        stack->is_chained = stack->link_line && line->number - stack->link_line <= SOURCE_LINES;
+        stack->link_line = 0;
+        tracebacks->lends_rank = line->rank != UNKNOWN && !line->rank_is_stated &&
+                                 !text_starts_with(line->text, "Traceback");
+        tracebacks->heading_rank = line->rank;
         stack->line = line->number;
         line->unrepeatable = true;
         /* IPython's heading names the exception that is yet to come. */
@@ -191,6 +209,19 @@ bool read_traceback(struct tracebacks *tracebacks, struct line *line)
         line->is_source = line_matches(line, &statement, NULL);
     }
     return false;
+}
+
+void put_outer_frame(char *rows, struct span file, struct span line, struct span function)
+{
+    char row[STACK_BYTES];
+    size_t kept = strlen(rows) + 1;
+    size_t length = (size_t)snprintf(row, sizeof row, "%.*s\t%.*s\t%.*s\n", (int)span_length(file),
+                                     file.start, (int)span_length(line), line.start,
+                                     (int)span_length(function), function.start);
+    if (kept + length > STACK_BYTES)
+        return;
+    memmove(rows + length, rows, kept);
+    memcpy(rows, row, length);
 }
 
 python_stack stack_frames(struct arena *arena, const char *rows)

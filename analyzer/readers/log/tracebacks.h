@@ -17,6 +17,8 @@ struct stack_text {
     bool numbers_source; /* as IPython and rich do */
     bool awaits_message; /* the interpreter's heading was seen, and no exception since */
     bool is_original;    /* its heading says that it is a worker's, quoted by its parent */
+    bool is_chained;     /* its exception came of the one before */
+    int64_t link_line;   /* of the words that say so */
     int64_t rank;
     enum traceback_start start;
     char unnumbered[256]; /* a frame whose line number IPython gives further down */
@@ -26,6 +28,9 @@ struct stack_text {
 /* All zeros is the start. */
 struct tracebacks {
     struct stack_text by_rank[OPEN_STACKS];
+    /* A logger puts its prefix before a traceback's heading alone. */
+    bool lends_rank;
+    int64_t heading_rank;
 };
 
 void add_traceback_keywords(struct matcher *matcher);
@@ -41,6 +46,10 @@ bool stack_ends_at(const struct stack_text *stack, const struct line *line);
 
 /* The file of the last frame, if the line comes soon after it. */
 struct span stack_innermost_file(const struct stack_text *stack, const struct line *line);
+
+/* For stacks that are printed innermost first. `rows` has STACK_BYTES, and is left as it is if
+ * full. */
+void put_outer_frame(char *rows, struct span file, struct span line, struct span function);
 
 /* NULL gives no frames. */
 python_stack stack_frames(struct arena *arena, const char *rows);

@@ -67,3 +67,15 @@ bool read_xid(struct facts *facts, struct line *line)
     arena_release(&trial);
     return parsed;
 }
+
+void copy_xids(struct facts *facts, const struct host *from)
+{
+    struct host *host = facts_host(facts, NULL);
+    host->kernel_log_read |= from->kernel_log_read;
+    LIST_EACH (xid, &from->xids) {
+        struct xid *copy = LIST_PUSH(&facts->arena, &host->xids);
+        *copy = *xid;
+        copy->text = arena_strdup(&facts->arena, xid->text);
+        copy->pci_bus_id = arena_strdup(&facts->arena, xid->pci_bus_id);
+    }
+}

@@ -14,3 +14,6 @@ void add_xid_keywords(struct matcher *matcher);
 
 /* Adds the line's Xid to the log's host. False if it has none. */
 bool read_xid(struct facts *facts, struct line *line);
+
+/* Adds those that were read into other facts to the log's host. */
+void copy_xids(struct facts *facts, const struct host *from);

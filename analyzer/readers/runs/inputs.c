@@ -89,7 +89,7 @@ static bool read_log(struct inputs *inputs, int descriptor, const char *name)
 {
     struct facts *facts = inputs->reader.facts;
     size_t first = facts->processes.count, failures = 0;
-    const char *problem = log_read_descriptor(facts, descriptor, name);
+    const char *problem = log_read_descriptor(facts, descriptor, name, inputs->log_run);
     if (problem) {
         complain("%s", problem);
         return false;
@@ -306,6 +306,9 @@ static bool read_paths(struct inputs *inputs, char *const *paths, size_t count)
         table_text_entry(arena_of(inputs), &inputs->named, paths[i])->value = paths[i];
     }
     inputs->newest_only &= sources <= 1; /* one run may be spread over several folders */
+    /* The choice is then among the traces, and nothing shows which run of a log goes with it. */
+    if (sources && inputs->run_is_chosen)
+        inputs->log_run = LOG_AS_ONE_RUN;
     sort_texts(&sorted);
     bool all_read = true;
     LIST_EACH (path, &sorted)

@@ -9,6 +9,8 @@ struct inputs {
     struct trace_reader reader;
     bool may_be_empty; /* a folder need not exist, or hold anything */
     bool newest_only;  /* in a large folder, traces of older runs need not be read */
+    bool run_is_chosen;
+    size_t log_run;    /* as for log_read_descriptor() */
     size_t unread;     /* how many were not */
     text_list folders; /* where `run` may have saved files; each once */
     saved_run_list saved_runs;

@@ -1,6 +1,8 @@
 #include "analyzer/readers/runs/load.h"
 
 #include "analyzer/readers/classify.h"
+#include "analyzer/readers/log/log.h"
+#include "analyzer/readers/runs/logged_runs.h"
 #include "analyzer/readers/symbols.h"
 
 enum {
@@ -104,7 +106,9 @@ bool load_run(struct facts *facts, char *const *paths, size_t count,
     bool wants_newest = !wanted->run && !wanted->job && !wanted->pid;
     struct inputs inputs = {.reader = {.facts = facts, .only_run = only_run},
                             .may_be_empty = options->may_be_empty,
-                            .newest_only = wants_newest};
+                            .newest_only = wants_newest,
+                            .run_is_chosen = !wants_newest,
+                            .log_run = number_of_run(wanted->run) ?: LAST_RUN};
     if (!read_inputs(&inputs, paths, count))
         return false;
 
@@ -122,13 +126,15 @@ bool load_run(struct facts *facts, char *const *paths, size_t count,
                     option);
     } else if (chosen) {
         note_left_out(facts, &index, chosen, option);
-    } else if (wants_newest || options->may_be_empty) {
+    } else if (wants_newest || options->may_be_empty ||
+               (!attempts.count && logs_have_run(facts, number_of_run(wanted->run)))) {
         chosen = &no_traces;
     } else {
         complain_of_no_such(wanted);
         return false;
     }
     keep_only(facts, chosen);
+    note_other_logged_runs(facts, inputs.log_run, attempts.count ? NULL : option);
     if (!only_run)
         note_files(facts, &inputs.passed_over, "files were passed over");
 

@@ -5,6 +5,7 @@
 
 enum {
     FIRST_WITH_BFLOAT16 = 80,
+    HOPPER = 90,
     /* Builds for a CUDA before this are old enough to lack most GPUs in use. */
     OLD_CUDA = 11000,
     CUDA_OF_ADA = 11080,
@@ -149,7 +150,7 @@ static struct finding *propose_mismatch(struct rule_context *context,
     advise_against(finding, SKIP_NEWER_DRIVER);
     if (setup->capability == UNKNOWN) {
         advise(finding, COMPARE_ARCHITECTURES);
-        leave_unchecked(context, GPU_MODEL);
+        leave_unchecked_for(context, CAUSE_ARCH_MISMATCH, GPU_MODEL);
         return finding;
     }
     if (setup->gpu_name)
@@ -164,6 +165,9 @@ static struct finding *propose_mismatch(struct rule_context *context,
 static void rule_out_or_leave(struct rule_context *context, const struct architecture_fit *fit)
 {
     const struct setup *setup = &context->setup;
+    /* The framework's build says nothing of the kernels that another program brings. */
+    if (context->failure && programs_with(context->failure->programs, OWN_BUILD))
+        return;
     if (fit->code && !fit->lacks_code && !fit->wrong_version)
         rule_out(context, CAUSE_ARCH_MISMATCH, CODE_PRESENT, setup->capability);
     else if (fit->version == VERSION_FITS && !setup->build_guessed && setup->capability >= 60)
@@ -171,9 +175,9 @@ static void rule_out_or_leave(struct rule_context *context, const struct archite
     else if (!symptom_is_vague(context->root.symptom) || fit->version != VERSION_UNKNOWN)
         return;
     else if (setup->capability == UNKNOWN)
-        leave_unchecked(context, GPU_NOT_KNOWN);
+        leave_unchecked_for(context, CAUSE_ARCH_MISMATCH, GPU_NOT_KNOWN);
     else
-        leave_unchecked(context, BUILD_NOT_KNOWN);
+        leave_unchecked_for(context, CAUSE_ARCH_MISMATCH, BUILD_NOT_KNOWN);
 }
 
 /* The ways in which code that was never meant for a GPU has been seen to fail on it. */
@@ -282,6 +286,13 @@ static bool lacks_feature(const struct rule_context *context)
             capability < FIRST_WITH_BFLOAT16);
 }
 
+/* Such a kernel's launch is refused on any other GPU, with a status that names no cause. */
+static bool is_hopper_kernel_elsewhere(const struct rule_context *context)
+{
+    return failure_is(context->failure, ROLE_IN_HOPPER_KERNEL) &&
+           context->root.symptom == SYMPTOM_INVALID_VALUE && context->setup.capability != HOPPER;
+}
+
 void explain_arch_mismatch(struct rule_context *context)
 {
     enum symptom symptom = context->root.symptom;
@@ -291,7 +302,11 @@ void explain_arch_mismatch(struct rule_context *context)
         struct finding *finding =
             propose(context, FINDING_MISSING_FEATURE, WEIGHT_LIKELY, MISSING_FEATURE);
         advise(finding, USE_PLAIN_TYPES);
-        advise_against(finding, SKIP_CUDA_AND_DRIVER);
+    } else if (is_hopper_kernel_elsewhere(context)) {
+        int64_t gpu = context->setup.capability;
+        because(propose(context, FINDING_NO_CODE, gpu == UNKNOWN ? WEIGHT_POSSIBLE : WEIGHT_LIKELY,
+                        NO_CODE, gpu),
+                KERNEL_IS_FOR_HOPPER, gpu);
     } else if (symptom == SYMPTOM_NO_CODE) {
         propose_mismatch(context, &fit,
                          shown || (context->observed && !context->root.inner) ? WEIGHT_CERTAIN

@@ -100,13 +100,12 @@ static void advise_on_ordinal(struct finding *finding, const struct rule_context
         context->setup.visible_devices ? SAY(context->arena, NAME_MORE_GPUS) : NULL;
     if (failure_is(context->failure, ROLE_LOADS_CHECKPOINT))
         advise(finding, MAP_LOCATION);
-    else if (context->process->rank > 0 || failure_is(context->failure, ROLE_SHARES_GPU))
+    else if (context->process->rank > 0)
         advise(finding, USE_LOCAL_RANK);
     else if (visible > 0)
         advise(finding, USE_DEVICE, visible > 1 ? visible - 1 : UNKNOWN, or_more);
     else
         advise(finding, COMPARE_ORDINAL);
-    advise_against(finding, SKIP_CUDA_AND_DRIVER);
 }
 
 static void explain_ordinal(struct rule_context *context)
@@ -125,8 +124,7 @@ static void explain_ordinal(struct rule_context *context)
     }
     /* A library's own line, with no ordinal and no caller, does not show that the job chose one. */
     bool bare = context->process->rank <= 0 && asked == UNKNOWN && visible == UNKNOWN &&
-                failure->severity == SEVERITY_ERROR && !failure->python.count &&
-                !failure_is(failure, ROLE_SHARES_GPU);
+                failure->severity == SEVERITY_ERROR && !failure->python.count;
     enum weight weight = shown ? WEIGHT_CERTAIN : bare ? WEIGHT_POSSIBLE : WEIGHT_STRONG;
     const struct message *valid = describe_ordinals(context->arena, visible);
     struct finding *finding =

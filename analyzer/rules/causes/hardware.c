@@ -138,7 +138,11 @@ void explain_hardware(struct rule_context *context)
     } else if (symptom == SYMPTOM_NVLINK) {
         propose_hardware(context, FINDING_NVLINK_ERROR, WEIGHT_STRONG,
                          SAY(context->arena, NVLINK_ERROR), SENTENCE_CHECK_LINKS);
-    } else if (could_be && !signs && can_rely_on(context, KERNEL_LOG_KNOWN)) {
+    } else if (could_be && !signs && !premises_hold(context, NULL, KERNEL_LOG_KNOWN)) {
+        /* The host's own list says why the kernel log was not read. */
+        if (!context->host->unchecked.count)
+            leave_unchecked_for(context, CAUSE_DRIVER_FAULT, KERNEL_LOG_UNREAD);
+    } else if (could_be && !signs) {
         /* A GPU that will not start may have failed before the part of the log that was read. */
         if (!symptom_is_at_start(symptom))
             rule_out(context, CAUSE_DRIVER_FAULT, NO_HARDWARE_XID);

@@ -3,13 +3,15 @@
 
 #include "analyzer/knowledge/architectures.h"
 #include "analyzer/knowledge/releases.h"
+#include "analyzer/rules/advice.h"
 #include "analyzer/rules/causes/causes.h"
 
 static struct finding *propose_mismatch(struct rule_context *context, enum finding_id id,
                                         enum weight weight, const struct message *detail)
 {
     struct finding *finding = add_finding(context, id, weight, detail);
-    advise_against(finding, SKIP_DRIVER_AND_BATCH);
+    if (status_hides_cause(context))
+        advise_against(finding, SKIP_DRIVER_AND_BATCH);
     return finding;
 }
 
@@ -108,7 +110,8 @@ static void propose_missing(struct rule_context *context, enum weight weight)
         advise(finding, INSTALL_RELEASE, release, name, search_path(context));
     else
         advise(finding, INSTALL_FOR_BUILD, search_path(context));
-    advise_against(finding, SKIP_SYMLINK);
+    if (release)
+        advise_against(finding, SKIP_SYMLINK);
 }
 
 static void propose_versions(struct rule_context *context, enum weight weight)

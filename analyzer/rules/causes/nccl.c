@@ -27,6 +27,8 @@ static void explain_network(struct rule_context *context)
     case NCCL_TROUBLE_PEER_CLOSED:
         finding = propose(context, FINDING_CONNECTION_CLOSED, WEIGHT_CANDIDATE, CONNECTION_CLOSED);
         because(finding, PEERS_CLOSE_TOO);
+        advise(finding, NAME_THE_INTERFACE,
+               process_setting(context->process, "NCCL_SOCKET_IFNAME"));
         break;
     default:
         break;

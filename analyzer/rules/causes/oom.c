@@ -99,13 +99,32 @@ static void explain_host_memory(struct rule_context *context)
     advise_against(finding, SKIP_LARGER_GPU);
 }
 
+/* A size that came of another collective's data is a random number. */
+static bool size_is_garbage(const struct rule_context *context, const struct memory_picture *memory)
+{
+    return failure_is(context->failure, ROLE_EXCHANGES_OBJECTS) &&
+           (failure_is(context->failure, ROLE_ASKS_FOR_EXABYTE) ||
+            (memory->total > 0 && memory->requested > memory->total));
+}
+
+static void explain_garbage_size(struct rule_context *context, const struct memory_picture *memory)
+{
+    struct finding *finding =
+        propose(context, FINDING_DIFFERENT_CALL, WEIGHT_LIKELY, GARBAGE_SIZE, memory->requested);
+    advise(finding, SAME_CALLS_ON_ALL, NULL);
+    advise(finding, CHECK_EACH_CALL);
+}
+
 void explain_oom(struct rule_context *context)
 {
     struct memory_picture memory = *context->memory;
     if (context->root.symptom == SYMPTOM_NO_MEMORY) {
         if (whole_request(context->failure) > memory.requested)
             memory.requested = whole_request(context->failure);
-        explain_refusal(context, &memory);
+        if (size_is_garbage(context, &memory))
+            explain_garbage_size(context, &memory);
+        else
+            explain_refusal(context, &memory);
     } else if (context->root.symptom == SYMPTOM_NO_HOST_MEMORY) {
         explain_host_memory(context);
     } else {

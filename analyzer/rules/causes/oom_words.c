@@ -1,6 +1,7 @@
 #include "analyzer/rules/causes/oom_words.h"
 
 #include "analyzer/rules/memory.h"
+#include "analyzer/rules/remedy.h"
 
 /* By nvidia-smi's number where that is known, since the advice names other GPUs by theirs. */
 const struct message *name_gpu(const struct rule_context *context)
@@ -18,6 +19,8 @@ void advise_shrinking(struct finding *finding, const struct rule_context *contex
 {
     const struct shapes *shapes = &context->failure->shapes;
     const struct tensor *input = NULL;
+    if (remedy_for(context, CAUSE_OOM))
+        return;
     LIST_EACH (tensor, &shapes->tensors)
         if (!input && tensor->dims.count &&
             (text_equals(tensor->role, "x") || text_equals(tensor->role, "dy")))

@@ -18,6 +18,7 @@ struct blame {
     bool names_rank;              /* the first of them began it */
     const python_stack *stack;    /* their line; or NULL */
     bool endless;                 /* no amount of waiting would have helped */
+    enum cause rival;             /* the first other candidate, or CAUSE_NONE */
     struct stopped_collective stopped;
 
     /* Where the ranks' calls differ. */
@@ -49,6 +50,9 @@ const struct rank_wait *oldest_joined(const struct ranked_job *job, const struct
 struct blame *explain_held_stream(struct ranked_job *job, const struct replay *replay);
 struct blame *explain_joined(struct ranked_job *job, const struct rank_wait *wait);
 void suspect_pending_kernels(struct blame *blame);
+
+/* timeouts.c: for a job of which only a log tells. `by_counts` is the other rules', or NULL. */
+struct blame *explain_timeouts(struct ranked_job *job, struct blame *by_counts);
 
 /* coverage.c */
 enum confidence allow_for_unseen_ranks(const struct ranked_job *job, const struct blame *blame,

@@ -28,7 +28,10 @@ static struct blame *find_blame(struct ranked_job *job)
     const struct difference *difference = find_difference(job);
     struct blame *blame =
         difference_is_open(difference) ? explain_difference(job, difference) : NULL;
-    if (blame || (blame = explain_absent_ranks(job, difference)))
+    blame = blame ?: explain_absent_ranks(job, difference);
+    if (job->only_logged)
+        return explain_timeouts(job, blame);
+    if (blame)
         return blame;
     struct replay replay = replay_open_calls(job);
     const struct rank_wait *open = oldest_joined(job, &replay);

@@ -45,6 +45,20 @@ static void mention_caught_failure(const struct ranked_job *job, const struct bl
                 name_position(job->arena, rank->process, &latest->python));
 }
 
+/* A log cannot tell a rank that came late from a link or a kernel that held it. */
+static void add_logged_candidates(struct verdict *verdict, const struct ranked_job *job,
+                                  const struct blame *blame)
+{
+    static const enum cause causes[] = {CAUSE_COLLECTIVE_MISMATCH, CAUSE_NETWORK_FAULT,
+                                        CAUSE_KERNEL_FAULT, CAUSE_DRIVER_FAULT};
+    for (size_t i = 0; verdict->cause == CAUSE_UNKNOWN && i < COUNT_OF(causes); i++)
+        if (causes[i] != blame->rival)
+            *LIST_PUSH(job->arena, &verdict->candidates) = causes[i];
+    if (job->ending->peer_lost)
+        add_message(job->arena, &verdict->evidence,
+                    SAY(job->arena, LOG_SAYS, job->ending->peer_lost->quote));
+}
+
 void adopt_blame(struct verdict *verdict, const struct ranked_job *job, const struct blame *blame)
 {
     struct finding *finding = blame->finding;
@@ -79,6 +93,12 @@ void adopt_blame(struct verdict *verdict, const struct ranked_job *job, const st
         verdict->skip = (message_list){0};
     if (verdict->cause != CAUSE_UNKNOWN)
         *LIST_PUSH(job->arena, &verdict->candidates) = verdict->cause;
+    if (blame->rival)
+        *LIST_PUSH(job->arena, &verdict->candidates) = blame->rival;
+    if (job->only_logged) {
+        add_logged_candidates(verdict, job, blame);
+        return;
+    }
     if (finding->id == FINDING_ALL_JOINED || finding->id == FINDING_SILENT_HOST)
         *LIST_PUSH(job->arena, &verdict->candidates) = CAUSE_NETWORK_FAULT;
     if (finding->id == FINDING_ALL_JOINED || finding->id == FINDING_EARLIER_KERNEL)
@@ -111,7 +131,10 @@ void weigh_lost_peer(struct verdict *verdict, const struct ranked_job *job,
 {
     if (blame && blame->finding->id == FINDING_ALL_JOINED)
         note_that_all_joined(verdict, job, blame->wait);
-    if (list_unseen_endings(job, &verdict->unchecked))
+    if (job->only_logged) {
+        if (verdict->failure->nccl_trouble != NCCL_TROUBLE_SIZES)
+            add_message(job->arena, &verdict->unchecked, SAY(job->arena, PEER_MAY_HAVE_DIED));
+    } else if (list_unseen_endings(job, &verdict->unchecked))
         limit_confidence(verdict, CONFIDENCE_POSSIBLE);
     else if (job->ranks.count > 1)
         add_message(job->arena, &verdict->ruled_out, SAY(job->arena, NO_RANK_DIED_FIRST));

@@ -55,7 +55,8 @@ static rank_set uncounted_ranks(const struct ranked_job *job, const struct rank_
 static bool concerns_whole_job(const struct ranked_job *job, const struct rank_wait *wait)
 {
     return wait->subject == WAIT_BY_STACK ||
-           (wait->subject != WAIT_FOR_TRANSFER && wait->group->size == job->world_size);
+           (wait->subject != WAIT_FOR_TRANSFER && wait->group->size == job->world_size &&
+            !job->only_logged);
 }
 
 number_list unseen_members(const struct ranked_job *job, const struct rank_wait *wait)
@@ -179,6 +180,9 @@ static enum confidence trust_in_place(const struct ranked_job *job, const struct
 {
     const struct job_rank *rank = blame->culprits.items[0];
     const struct process_watch *watch = rank->process->watch;
+    /* It printed its counts when the others timed out, so it was alive. */
+    if (job->only_logged)
+        return CONFIDENCE_LIKELY;
     if (rank->doing == DOING_UNKNOWN || may_have_died(job, rank, blame->wait)) {
         add_message(job->arena, unchecked,
                     SAY(job->arena, PLACE_NOT_SEEN, name_ranks(job->arena, &blame->culprits),

@@ -102,6 +102,8 @@ static struct difference search_group(const struct group *group)
         LIST_EACH (call, &member->view->calls) {
             if (member->view->miscounted || group->ambiguous)
                 break;
+            if (call->operation == OPERATION_UNKNOWN)
+                continue;
             struct operation_key key = key_of_call(member, call);
             struct table_entry *entry = table_entry(&scratch, &seen, &key, sizeof key);
             if (entry->value) {
@@ -196,7 +198,8 @@ static struct parties list_parties(struct arena *arena, const struct difference 
             is_transfer(difference->call) || (*member)->view->miscounted
                 ? NULL
                 : collective_numbered((*member)->view, difference->call->sequence);
-        if (!call || (difference->hash_only && !call->history))
+        if (!call || call->operation == OPERATION_UNKNOWN ||
+            (difference->hash_only && !call->history))
             continue;
         const char *key =
             difference->hash_only

@@ -37,7 +37,7 @@ bool call_is_open(const struct member *member, const struct collective_call *cal
 {
     if (call->completed == ANSWER_YES)
         return false;
-    if (is_transfer(call))
+    if (is_transfer(call) || call->given_up)
         return true;
     return call->sequence >
            (ends_for_all_at_once(call) ? member->group->completed : member->view->completed);
@@ -174,4 +174,22 @@ void join_communicators(struct ranked_job *job)
     }
     number_by_largest_group(job);
     order_ranks(&job->ranks);
+}
+
+void size_logged_groups(struct ranked_job *job)
+{
+    const struct job_output *output = &job->run->facts->output;
+    int64_t highest = output->world_size - 1;
+    LIST_EACH (rank, &job->ranks)
+        highest = (*rank)->number > highest ? (*rank)->number : highest;
+    LIST_EACH (logged, &output->endings)
+        highest = logged->rank > highest ? logged->rank : highest;
+    LIST_EACH (each, &job->groups) {
+        struct group *group = *each;
+        /* A group that is a part of the job has half of its ranks at most. */
+        bool whole = group->example->of_all_ranks ||
+                     (int64_t)group->members.count * 2 > highest + 1 || highest == 1;
+        if (whole && !group->ambiguous && group->size <= highest)
+            group->size = highest + 1;
+    }
 }

@@ -90,6 +90,7 @@ struct ranked_job {
     struct table groups_by_id;
     int64_t world_size;
     double stuck_after;
+    bool only_logged;  /* no rank was traced or sampled */
     bool running;      /* it is sampled as it runs */
     bool asked_to_end; /* by a signal from outside, or by --kill-on-stall */
     bool gave_up;      /* some rank timed out, or lost a peer */
@@ -115,6 +116,8 @@ const struct communicator *view_in_sample(const struct process_sample *sample, u
 
 /* groups.c */
 void join_communicators(struct ranked_job *job);
+/* A log seldom gives a group's size, so it is taken from the ranks that are heard of. */
+void size_logged_groups(struct ranked_job *job);
 struct member *member_of(const struct group *group, int64_t rank_in_group);
 bool is_transfer(const struct collective_call *call);
 bool ends_for_all_at_once(const struct collective_call *call);

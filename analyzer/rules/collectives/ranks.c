@@ -47,7 +47,7 @@ static bool may_be_rank(const struct ranked_job *job, const struct job_rank *ran
     if (rank->outcome && rank->outcome->superseded)
         return false;
     if (uses_nccl(rank))
-        return true;
+        return job->only_logged || !rank->outcome || rank->process->traced || rank->sample;
     if (rank->sample && !is_rank(rank->sample))
         return false;
     /* What a log says of a rank repeats what its trace does. */
@@ -116,6 +116,8 @@ struct ranked_job *gather_ranks(const struct run *run, const diagnosis_list *sam
                                .run = run,
                                .ending = ending,
                                .running = !outcomes,
+                               .only_logged =
+                                   outcomes && !run->traced && !samples && !run->facts->resting,
                                .asked_to_end = job_was_asked_to_end(run),
                                .stuck_after = live ? live->stuck_after : STUCK_SECONDS};
     rank_set candidates = list_candidates(job, samples, outcomes);
@@ -128,6 +130,8 @@ struct ranked_job *gather_ranks(const struct run *run, const diagnosis_list *sam
     }
     rewind_to_before_aborts(job);
     join_communicators(job);
+    if (job->only_logged)
+        size_logged_groups(job);
     LIST_EACH (rank, &job->ranks) {
         find_occupation(job, *rank);
         job->gave_up |= (*rank)->gave_up;

@@ -306,7 +306,8 @@ void find_waits(struct ranked_job *job)
 {
     LIST_EACH (group, &job->groups) {
         size_t before = job->waits.count;
-        doubt_those_left_behind(*group);
+        if (!job->only_logged)
+            doubt_those_left_behind(*group);
         find_collective_wait(job, *group);
         find_transfer_waits(job, *group);
         (*group)->has_wait = job->waits.count > before;

@@ -59,7 +59,10 @@ const struct message *operation_or_any(struct arena *arena, const char *operatio
 const struct message *name_numbered(const struct ranked_job *job, const struct group *group,
                                     const struct collective_call *call)
 {
-    return SAY(job->arena, OPERATION_NUMBERED, collective_operation_name(call->operation),
+    return SAY(job->arena, OPERATION_NUMBERED,
+               call->operation == OPERATION_UNKNOWN
+                   ? SAY(job->arena, THE_COLLECTIVE)
+                   : SAY(job->arena, VERBATIM, collective_operation_name(call->operation)),
                call->sequence, name_of_group(job, group));
 }
 
@@ -70,6 +73,9 @@ const struct message *name_operation(const struct ranked_job *job, const struct 
     if (wait->subject == WAIT_FOR_CREATION)
         return group->example->parent ? SAY(arena, A_SPLIT, group->example->name)
                                       : SAY(arena, A_CREATION, group->size, group->example->name);
+    if (!wait->operation && wait->sequence != UNKNOWN)
+        return SAY(arena, OPERATION_NUMBERED, SAY(arena, THE_COLLECTIVE), wait->sequence,
+                   name_of_group(job, group));
     return SAY(arena, OPERATION_NUMBERED, operation_or_any(arena, wait->operation), wait->sequence,
                name_of_group(job, group));
 }

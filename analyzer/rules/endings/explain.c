@@ -265,8 +265,6 @@ static void explain_origin(const struct explanation *it, const struct process_en
         explain_exit(it, origin);
     }
     adopt_last_line(verdict, it->arena, last_line_of(origin));
-    if (origin->raised && !origin->worker.died && origin->exception->error != HOST_ERROR_SECONDHAND)
-        NOTE(skip, SKIP_CUDA_AND_DRIVER);
     if (!origin->raised)
         mention_exceptions(it);
     if (it->job->request.kind > REQUEST_SIGNAL && it->job->request.logged)

@@ -298,7 +298,8 @@ static bool is_of_a_process(const struct logged_ending *logged)
     /* A shell gives a status once the process has gone, so later steps are another run's. */
     bool of_earlier_run = logged->kind == LOGGED_STATUS && logged->went_on &&
                           logged->rank == UNKNOWN && logged->local_rank == UNKNOWN;
-    return logged->kind < LOGGED_OOM_KILL && !of_earlier_run;
+    bool got_over = logged->went_far && (logged->of_gpu || logged->kind == LOGGED_PEER_LOST);
+    return logged->kind < LOGGED_OOM_KILL && !of_earlier_run && !got_over && !logged->at_teardown;
 }
 
 /* torchrun gives a PID alone, and later the same PID with its rank, so ranks are taken first. */

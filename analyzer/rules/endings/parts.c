@@ -85,9 +85,10 @@ static bool was_raised(const struct survey *survey, const struct process_ending 
     if (raised_before_request(survey->job, ending))
         return true;
     if (ending->status != UNKNOWN)
-        return at_top || !exception->went_on;
+        return at_top || !exception->went_far;
     if (is_silent(ending))
-        return (at_top || !exception->went_on) && survey->job->request.kind <= REQUEST_SIGNAL &&
+        return (at_top ? !exception->went_far : !exception->went_on) &&
+               survey->job->request.kind <= REQUEST_SIGNAL &&
                (at_top || survey->job->request.kind == REQUEST_NONE);
     if (!at_top || exception->went_on)
         return false;

@@ -21,12 +21,63 @@ static bool only_complained(const struct run *run, const struct failure *failure
     return !gpu_meant && (excused || habit || (warning && failure->symptom == SYMPTOM_NO_CUDA));
 }
 
+/* Steps that had waited in a buffer are followed by the launcher's word that the job failed. */
+static bool launcher_reports_it(const struct job_output *output, const struct failure *failure)
+{
+    bool reported = false;
+    LIST_EACH (ending, &output->endings) {
+        if (ending->line <= failure->sequence || ending->went_far)
+            continue;
+        if (ending->kind == LOGGED_EXCEPTION && ending->error != HOST_ERROR_SECONDHAND &&
+            !(ending->of_gpu && ending->line - failure->sequence < 2))
+            return false;
+        reported |= ending->kind == LOGGED_STATUS && ending->status > 0;
+    }
+    return reported;
+}
+
+static bool ends_later(const struct job_output *output, const struct failure *failure)
+{
+    LIST_EACH (ending, &output->endings)
+        if (ending->line > failure->sequence && !ending->went_on && ending->kind != LOGGED_STATUS)
+            return true;
+    return output->finish.line > failure->sequence;
+}
+
+/* A job's stdout may have been put after its stderr, so steps that only follow it prove little. */
+static bool was_left_behind(const struct job_output *output, const struct failure *failure)
+{
+    bool finished = output->finish.line > failure->sequence && failure->went_on == ANSWER_YES;
+    if (!(failure->went_far || finished) || launcher_reports_it(output, failure))
+        return false;
+    return failure->severity != SEVERITY_RAISED || failure->came_after_steps ||
+           ends_later(output, failure);
+}
+
+bool came_at_teardown(const struct job_output *output, const struct failure *failure)
+{
+    return symptom_has(failure->symptom, IS_OF_NCCL) && failure->severity != SEVERITY_TRACED &&
+           !failure->python.count && follows_finish(output, failure->first_sequence);
+}
+
+/* An extension that only prints this goes on, with a kernel that never runs. */
+static bool runs_no_kernel(const struct failure *failure)
+{
+    return (failure->symptom == SYMPTOM_NO_CODE || failure->symptom == SYMPTOM_BAD_CODE) &&
+           failure->severity == SEVERITY_ERROR && failure->count > 1;
+}
+
 static bool survived(const struct run *run, const struct failure *failure)
 {
     const struct job_output *output = &run->facts->output;
     enum symptom symptom = failure->symptom;
     bool went_on = failure->went_on == ANSWER_YES;
     bool crashed_later = output->exception.quote && output->exception.line > failure->sequence;
+    if (came_at_teardown(output, failure) ||
+        (was_left_behind(output, failure) &&
+         (!symptom_is_at_start(symptom) || failure->severity == SEVERITY_RAISED) &&
+         !runs_no_kernel(failure)))
+        return true;
     if (symptom_is_sticky(symptom))
         return false;
     /* Output that was buffered often follows a traceback, so only a later exception clears one. */
@@ -34,9 +85,7 @@ static bool survived(const struct run *run, const struct failure *failure)
         return went_on && (crashed_later || output->last_raised_line > failure->sequence);
     if (symptom_is_at_start(symptom))
         return (crashed_later && log_ends_off_gpu(run)) || only_complained(run, failure);
-    /* An extension that only prints this goes on, with a kernel that never runs. */
-    if ((symptom == SYMPTOM_NO_CODE || symptom == SYMPTOM_BAD_CODE) &&
-        failure->severity == SEVERITY_ERROR && failure->count > 1)
+    if (runs_no_kernel(failure))
         return false;
     return (failure->severity == SEVERITY_WARNING && symptom != SYMPTOM_NO_CODE) || went_on;
 }
@@ -75,6 +124,11 @@ static bool explains(const struct failure *specific, const struct failure *vague
     bool follows = symptom == SYMPTOM_BAD_PARAM || symptom == SYMPTOM_NOT_SUPPORTED;
     if (symptom == SYMPTOM_ASSERTION && vague->symptom == SYMPTOM_ILLEGAL_ACCESS)
         return true;
+    /* NCCL warns of each call that failed on the way out, and then of what it was doing. */
+    if (specific->nccl_trouble == NCCL_TROUBLE_SHARED_MEMORY ||
+        specific->nccl_trouble == NCCL_TROUBLE_SHARED_GPU)
+        return symptom_is_vague(vague->symptom) && !symptom_has(vague->symptom, IS_OF_NCCL) &&
+               failure_is(vague, ROLE_IN_NCCL);
     return symptom_is_vague(vague->symptom) && !symptom_is_vague(symptom) && !follows &&
            !symptom_is_sticky(vague->symptom) && priority_of(specific) == PRIORITY_ORDINARY;
 }
@@ -141,5 +195,8 @@ void find_logged_outcome(const struct run *run, struct process_outcome *outcome)
                       !failure_is(failure, ROLE_NAMES_GPU));
     outcome->at_most = fatal && failure->went_on != ANSWER_YES && !ambiguous ? CONFIDENCE_CERTAIN
                                                                              : CONFIDENCE_LIKELY;
+    if (failure->went_far && !launcher_reports_it(&run->facts->output, failure) &&
+        failure->severity == SEVERITY_RAISED)
+        outcome->at_most = CONFIDENCE_POSSIBLE;
     set_deciding(outcome, deciding, fatal ? OUTCOME_FATAL : OUTCOME_UNKNOWN);
 }

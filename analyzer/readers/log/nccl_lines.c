@@ -1,0 +1,71 @@
+#include "analyzer/readers/log/nccl_lines.h"
+
+#include <string.h>
+
+#include "analyzer/readers/log/fields.h"
+
+enum {
+    HEADING,
+    WARNING
+};
+
+/* What a warning with no status is listed as. */
+static const struct phrase warning = {.words = "NCCL WARN", .symptom = SYMPTOM_NCCL_SYSTEM};
+
+void add_nccl_keywords(struct matcher *matcher)
+{
+    matcher_add_all(matcher, KEYWORD_NCCL, WORDS("Last error:", "NCCL WARN "));
+}
+
+/* A closed connection follows from any other trouble, and healthy jobs get other warnings. */
+static int worth_of(enum nccl_trouble trouble, bool is_last_error)
+{
+    if (trouble == NCCL_TROUBLE_UNSTATED)
+        return is_last_error;
+    return trouble == NCCL_TROUBLE_PEER_CLOSED ? 2 : 3;
+}
+
+static enum nccl_trouble keep_reason(struct nccl_lines *lines, const char *text, bool is_last_error)
+{
+    text += strspn(text, " ");
+    text += text_starts_with(text, "\\n") ? 2 : 0;
+    enum nccl_trouble trouble = nccl_trouble_in(text);
+    int worth = *text ? worth_of(trouble, is_last_error) : 0;
+    if (worth > lines->worth) {
+        lines->worth = worth;
+        copy_text(lines->reason, sizeof lines->reason, span_of(text));
+    }
+    return trouble;
+}
+
+bool read_nccl_line(struct nccl_lines *lines, struct line *line, struct parsed_error *error)
+{
+    /* With no error to quote, PyTorch leaves that line empty. */
+    if (lines->heading_line && line->number == lines->heading_line + 1 && !line->exception &&
+        !(line->keywords & (KEYWORD_FRAME | KEYWORD_NCCL)))
+        keep_reason(lines, line->text, true);
+    EACH_HIT (hit, line, KEYWORD_NCCL) {
+        if (hit->row == HEADING) {
+            keep_reason(lines, hit->end, true);
+            lines->heading_line = hit->end == line->end ? line->number : 0;
+            line_follow(line, 1);
+        } else if (keep_reason(lines, hit->end, false) != NCCL_TROUBLE_UNSTATED) {
+            *error = (struct parsed_error){.phrase = &warning,
+                                           .symptom = warning.symptom,
+                                           .code = UNKNOWN,
+                                           .at = hit->start,
+                                           .severity = SEVERITY_ERROR};
+            return true;
+        }
+    }
+    return false;
+}
+
+void give_nccl_reasons(const struct nccl_lines *lines, struct logged_failures *failures)
+{
+    LIST_EACH (failure, &failures->list) {
+        enum symptom symptom = (*failure)->error.symptom;
+        if (lines->worth && (symptom_has(symptom, IS_OF_NCCL) || symptom == SYMPTOM_COLLECTIVE))
+            (*failure)->reason = lines->reason;
+    }
+}
