@@ -159,6 +159,7 @@ struct failure {
     bool by_number; /* the log gave only the number, whose meaning depends on the version */
     bool went_far;  /* more steps follow it than can have waited in a buffer */
     bool came_after_steps;
+    bool retried; /* the job says next that it tries another way, or skips the batch */
     const char *quote;
     const struct allocator_figures *allocator;
 
@@ -410,7 +411,7 @@ struct job_output {
     struct python_exception {
         const char *quote;
         int64_t line;
-        bool went_far;  /* more steps follow it than can have waited in a buffer */
+        bool chained;   /* it was raised from the one before */
         bool names_gpu; /* as "a CUDA device is required" does */
         python_stack python;
     } exception; /* the last that is no GPU failure and no launcher's echo of one */

@@ -34,7 +34,7 @@ static struct {
     /* CPython, NumPy, c10/core/impl/alloc_cpu.cpp, Ray, and the C library's words for ENOMEM. */
     {HOST_ERROR_NO_MEMORY,
      PATTERN("^(?:[\\w.]*\\._Array)?MemoryError|DefaultCPUAllocator|Cannot allocate memory|std::bad_alloc"
-             "|node running low on memory")},
+             "|node running low on memory|model requires more system memory")},
     /* Gloo's TCP transport, c10d's store and process groups, and NCCL. */
     {HOST_ERROR_PEER_LOST,
      PATTERN("Connection closed by peer \\[|gloo/transport/.*(?:Connection (?:closed|reset)|Timed out|Broken pipe|Read error)"
@@ -52,7 +52,7 @@ static struct {
      PATTERN("^[\\w.]*(?:CalledProcessError|BrokenPipeError|ConnectionResetError|BrokenProcessPool"
              "|CancelledError|EngineDeadError|RayActorError|ActorDiedError|DistBackendError|EOFError$)"
              "|Engine core initialization failed|Engine process failed|WorkerProc initialization"
-             "|Pin memory thread exited|NCCL error|^nccl\\w+Error:|The client socket has|Gloo connectFullMesh")},
+             "|RPC call to \\w+ timed out|Pin memory thread exited|NCCL error|^nccl\\w+Error:|The client socket has|Gloo connectFullMesh")},
 };
 
 static struct pattern disagreed = PATTERN(DISAGREED);

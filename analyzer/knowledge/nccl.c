@@ -18,6 +18,7 @@ static const struct {
     {"no socket interface found", "", NCCL_TROUBLE_NO_INTERFACE},
     {"no interface found", "", NCCL_TROUBLE_NO_INTERFACE},
     {"No usable listening interface", "", NCCL_TROUBLE_NO_INTERFACE},
+    {"is neither AF_INET", "", NCCL_TROUBLE_NO_INTERFACE},
     {"message truncated", "", NCCL_TROUBLE_SIZES},
     {"collective mismatch error", "", NCCL_TROUBLE_SIZES},
 
@@ -39,6 +40,9 @@ static const struct {
     {"Got completion", "status=12 ", NCCL_TROUBLE_LINK},
     {"Got completion", "error 12,", NCCL_TROUBLE_LINK},
     {"NET/IB", "port error", NCCL_TROUBLE_LINK},
+    {"Call to ibv_reg_", "failed", NCCL_TROUBLE_RDMA},
+    {"Call to ibv_create_", "failed", NCCL_TROUBLE_RDMA},
+    {"Failed to initialize any NET plugin", "", NCCL_TROUBLE_RDMA},
 };
 
 enum nccl_trouble nccl_trouble_in(const char *text)

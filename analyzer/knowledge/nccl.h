@@ -7,6 +7,7 @@ enum nccl_trouble {
     NCCL_TROUBLE_SHARED_MEMORY,
     NCCL_TROUBLE_LOCKED_MEMORY,
     NCCL_TROUBLE_NO_INTERFACE,
+    NCCL_TROUBLE_RDMA,        /* InfiniBand, RoCE or a plugin refused a call */
     NCCL_TROUBLE_UNREACHABLE, /* a connection could not be made */
     NCCL_TROUBLE_LINK,        /* a transfer or a port failed */
     NCCL_TROUBLE_PEER_CLOSED, /* the other end went away, which a sound network reports too */

@@ -25,7 +25,8 @@ static struct pattern gpu_words = PATTERN(
 /* Packages that do nothing without a GPU. */
 static struct pattern gpu_code = PATTERN(
     "(?:^|[/\\\\])torch[/\\\\](?:cuda|backends[/\\\\]cudnn)[/\\\\]"
-    "|-packages[/\\\\](?:cupy|cupy_backends|pycuda|pynvml|triton|flash_attn|numba[/\\\\]cuda)[/\\\\.]");
+    "|-packages[/\\\\](?:cupy|cupy_backends|pycuda|pynvml|triton|flash_attn|numba[/\\\\]cuda)[/\\\\.]"
+    "|[/\\\\](?:vllm[/\\\\](?:_custom_ops|vllm_flash_attn)|sgl_kernel|deep_gemm|deep_ep|transformer_engine)[/\\\\.]");
 
 static struct pattern framework_words = PATTERN(
     "\\b(?:tensorflow(?:\\.python\\.|[/\\\\](?:core|compiler|stream_executor)[/\\\\])"

@@ -12,6 +12,7 @@ enum role {
     ROLE_OPENS_GPU, /* a call that needs no memory but the context's */
     ROLE_LOADS_WEIGHTS,
     ROLE_GENERATES_TEXT,
+    ROLE_IN_OPTIMIZER, /* as it makes or updates its state */
     ROLE_IN_DATA_WORKER,
 
     /* What the caller wanted. */

@@ -291,6 +291,15 @@ static struct assertion classify_assertions(const text_list *texts)
     return found;
 }
 
+/* PyTorch's dispatcher stands between a compiled operator and the file that it belongs to. */
+static const char *file_that_raised(const python_stack *stack)
+{
+    LIST_EACH (frame, stack)
+        if (!text_ends_with(frame->file, "torch/_ops.py"))
+            return frame->file;
+    return NULL;
+}
+
 static void classify_output(struct job_output *output)
 {
     const char *missing = output->line_with[SYMPTOM_LIBRARY_MISSING];
@@ -309,8 +318,7 @@ static void classify_output(struct job_output *output)
         bool is_message = ending->kind == LOGGED_EXCEPTION || ending->kind == LOGGED_ABORT_MESSAGE;
         ending->reads_like =
             is_message && ending->error == HOST_ERROR_OTHER
-                ? unknown_error_reads_like(ending->quote,
-                                           ending->python.count ? ending->python.items->file : NULL)
+                ? unknown_error_reads_like(ending->quote, file_that_raised(&ending->python))
                 : SYMPTOM_HARMLESS;
     }
     output->forked_with_cuda = text_contains(output->line_with[SYMPTOM_FORKED], "CUDA");

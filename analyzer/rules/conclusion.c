@@ -9,6 +9,7 @@
 #include "analyzer/rules/remedy.h"
 #include "analyzer/rules/repeatable.h"
 #include "analyzer/rules/undecided.h"
+#include "analyzer/rules/where.h"
 
 enum {
     STEPS_GIVEN = 3,
@@ -53,19 +54,6 @@ static struct ranking rank_findings(const struct rule_context *context)
     }
 }
 
-/* A library prints its own error, and the job then raises one that says less but has a line. */
-static const struct python_frame *line_where_it_surfaced(const struct rule_context *context)
-{
-    const struct failure *failure = context->failure;
-    if (failure->severity != SEVERITY_ERROR || failure->went_on == ANSWER_YES)
-        return NULL;
-    LIST_EACH (later, &context->process->failures)
-        if (later->first_sequence > failure->first_sequence && later->python.count)
-            return user_frame(&later->python);
-    const struct python_exception *exception = &context->output->exception;
-    return exception->line > failure->sequence ? user_frame(&exception->python) : NULL;
-}
-
 static void describe_failure(struct verdict *verdict, const struct rule_context *context)
 {
     struct arena *arena = context->arena;
@@ -74,7 +62,7 @@ static void describe_failure(struct verdict *verdict, const struct rule_context 
     verdict->process = context->process;
     verdict->process_failed = true;
     verdict->failure = failure;
-    verdict->where = user_frame(&failure->python) ?: line_where_it_surfaced(context);
+    verdict->where = line_of_failure(context);
     if (failure->quote)
         add_message(arena, &verdict->evidence, SAY(arena, LOG_SAYS, failure->quote));
     if (root->pending)

@@ -49,7 +49,8 @@ static void describe_recovered(struct verdict *verdict, const struct run *run,
                             SAY(arena, FAILED_AT_TEARDOWN, judged->failure->status));
             else
                 recovered += judged->failure->count;
-            if (symptom_is_at_start(root_symptom(judged->failure)) && judged->process->work <= 0)
+            if (symptom_is_at_start(root_symptom(judged->failure)) &&
+                judged->failure->symptom != SYMPTOM_BAD_EXTENSION && judged->process->work <= 0)
                 without_gpu = judged;
         }
     }
@@ -90,6 +91,25 @@ static void allow_for_full_pool(struct verdict *verdict, const struct run *run,
     }
 }
 
+/* A log that shows no cause for the end, or no end, may hide one on the GPU's side. */
+static void doubt_silent_log(struct verdict *verdict, const struct run *run,
+                             const struct job_ending *ending)
+{
+    const struct job_output *output = &run->facts->output;
+    const struct process_ending *origin = ending->origin;
+    bool passed_on = verdict->finding == FINDING_HOST_ERROR && origin && origin->raised &&
+                     origin->exception->error == HOST_ERROR_SECONDHAND;
+    bool stops_at_start = verdict->finding == FINDING_NO_FAILURE && !output->progressed &&
+                          !output->finish.quote && (output->world_size > 1 || output->programs);
+    if (stops_at_start)
+        add_message(run->arena, &verdict->unchecked, SAY(run->arena, END_NOT_LOGGED));
+    else if (verdict->finding == FINDING_CRASH)
+        add_message(run->arena, &verdict->unchecked, SAY(run->arena, CRASH_MAY_BE_GPUS));
+    if (stops_at_start || passed_on || verdict->finding == FINDING_CRASH ||
+        verdict->finding == FINDING_EXIT)
+        limit_confidence(verdict, CONFIDENCE_POSSIBLE);
+}
+
 static void describe_none(struct verdict *verdict, const struct run *run,
                           const outcome_list *outcomes, const struct job_ending *ending,
                           bool went_well)
@@ -126,6 +146,8 @@ static void describe_none(struct verdict *verdict, const struct run *run,
         add_message(arena, &verdict->unchecked, SAY(arena, MAY_FOLLOW_FAILURE));
         limit_confidence(verdict, CONFIDENCE_POSSIBLE);
     }
+    if (!run->traced && !run->facts->commands.count)
+        doubt_silent_log(verdict, run, ending);
     if (!went_well)
         doubt_unrecognised_error(verdict, run, ending);
 }

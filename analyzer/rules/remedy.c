@@ -37,7 +37,7 @@ static bool knows_better(const struct finding *finding, const struct rule_contex
            finding_kind(finding->id)->action == ACTION_DRAIN_NODE;
 }
 
-static void apply(struct finding *finding, const struct rule_context *context,
+static void apply(struct finding *finding, struct rule_context *context,
                   const struct remedy *remedy)
 {
     if (remedy->flags & DOUBTFUL)
@@ -58,6 +58,8 @@ static void apply(struct finding *finding, const struct rule_context *context,
         add_messages(context->arena, &finding->advice, &general);
     if (!(remedy->flags & BESIDES))
         finding->skip = (message_list){0};
+    if (!(remedy->flags & (BESIDES | TAKES_GPU)))
+        context->unchecked_for[finding->cause] = NULL;
 }
 
 void apply_remedies(struct rule_context *context)

@@ -143,7 +143,7 @@ static void advise_rerun(struct finding *finding, const struct rule_context *con
         return;
     if (context->process->traced)
         advise(finding, BLOCK_LAUNCHES);
-    else
+    else if (!programs_with(context->failure ? context->failure->programs : 0, NO_TORCH))
         advise(finding, RERUN_FOR_LINE);
 }
 

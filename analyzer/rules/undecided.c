@@ -1,5 +1,7 @@
 #include "analyzer/rules/undecided.h"
 
+#include "analyzer/rules/remedy.h"
+
 /* Where the place of a failure changes the order of its usual causes. The first row that fits wins.
  */
 static const struct {
@@ -44,6 +46,11 @@ void propose_usual_causes(struct rule_context *context)
     /* NCCL has said which of its status's causes it was. */
     enum nccl_trouble trouble = context->failure->nccl_trouble;
     if (trouble != NCCL_TROUBLE_UNSTATED && trouble != NCCL_TROUBLE_PEER_CLOSED)
+        return;
+    /* So has a message that one program prints for one cause. */
+    const struct remedy *remedy = remedy_for(context, symptom_usual_cause(symptom, 0));
+    if (remedy && remedy->detail && *remedy->words.source && !(remedy->flags & DOUBTFUL) &&
+        !symptom_is_vague(symptom))
         return;
     for (size_t i = 0; i < COUNT_OF(by_place); i++) {
         if (by_place[i].symptom == symptom && failure_is(context->failure, by_place[i].role)) {

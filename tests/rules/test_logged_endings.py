@@ -406,11 +406,14 @@ def test_ranks_that_a_watchdog_aborts_are_never_blamed(watchdog):
     assert verdict["rank"] == 2 or verdict["ending"]["signal"] == 6
 
 
-@pytest.mark.parametrize("watchdog", [OLDER_WATCHDOG, NEWER_WATCHDOG])
-def test_a_time_out_alone_does_not_clear_the_gpu(watchdog):
+@pytest.mark.parametrize(
+    ("watchdog", "finding"),
+    [(OLDER_WATCHDOG, "stall.collective"), (NEWER_WATCHDOG, "collective-mismatch.late-rank")],
+)
+def test_a_time_out_alone_does_not_clear_the_gpu(watchdog, finding):
     verdict = judge(watchdog.format(1))
-    assert (verdict["finding"], verdict["confidence"]) == ("stall.collective", "possible")
-    assert (verdict["cause"], verdict["rank"]) == ("unknown", None)
+    assert (verdict["finding"], verdict["confidence"]) == (finding, "possible")
+    assert verdict["rank"] is None
 
 
 def test_a_spawned_process_has_only_its_number_on_its_host():

@@ -41,6 +41,13 @@ static struct row {
     {"terminated with", LOGGED_STATUS, PATTERN("process (\\d+) terminated with signal (\\w+)"), {LOCAL_RANK, SIGNAL}, true},
     {NULL, LOGGED_STATUS, PATTERN("process (\\d+) terminated with exit code (\\d+)"), {LOCAL_RANK, EXIT_CODE}, true},
     {"Terminating process", LOGGED_STOP, PATTERN("Terminating process (\\d+) via signal"), {PID}, false},
+    /* argparse, llama.cpp and ollama end on a line of their own, with no traceback. */
+    {".py: error: ", LOGGED_EXCEPTION, PATTERN("^\\S++(?<=\\.py:) error: (?:unrecognized|the following|argument|ambiguous)"), {0}, false},
+    {"error loading model: ", LOGGED_EXCEPTION, PATTERN("llama_model_load: error loading model: "), {0}, false},
+    {"more system memory", LOGGED_EXCEPTION, PATTERN("model requires more system memory"), {0}, false},
+    /* vLLM and SGLang */
+    {"[shutdown]", LOGGED_SIGNAL, PATTERN("\\[shutdown\\] .{0,60}?signal=(SIG\\w+)"), {SIGNAL}, false},
+    {"SIGTERM received", LOGGED_SIGNAL, PATTERN("(SIGTERM) received\\. signum="), {SIGNAL}, false},
     /* DeepSpeed's launcher/launch.py. The command is that of its last rank, whichever failed. */
     {"exits with return code", LOGGED_STATUS, PATTERN("\\] exits with return code = (-?\\d+)"), {EXIT_CODE}, true},
     /* accelerate launch, or any script that starts the job with subprocess */
@@ -126,7 +133,7 @@ static struct logged_ending fields_of(const struct row *row, const struct match 
 {
     /* On a launcher's own line, a prefix is the launcher's number and not the failed process's. */
     bool by_process = row->kind == LOGGED_CRASH || row->kind == LOGGED_ABORT_MESSAGE ||
-                      row->kind == LOGGED_WORKER_DEATH;
+                      row->kind == LOGGED_WORKER_DEATH || row->kind == LOGGED_EXCEPTION;
     struct logged_ending ending = {.kind = row->kind,
                                    .line = line->number,
                                    .rank = by_process ? line->rank : UNKNOWN,
@@ -135,6 +142,8 @@ static struct logged_ending fields_of(const struct row *row, const struct match 
                                    .signal = UNKNOWN,
                                    .status = UNKNOWN,
                                    .first_seen = row->first_seen};
+    if (row->kind == LOGGED_EXCEPTION)
+        ending.error = host_error_of(line->text);
     for (size_t i = 0; i < COUNT_OF(row->fields) && row->fields[i]; i++)
         if (match->group[i + 1].start)
             set_field(&ending, row->fields[i], match->group[i + 1].start);

@@ -41,8 +41,7 @@ void find_exception(struct line *line)
         line->exception = match.group[0].start;
 }
 
-void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line,
-                    struct progress progress)
+void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line)
 {
     enum severity severity;
     line->unrepeatable = true;
@@ -59,7 +58,6 @@ void read_exception(struct exceptions *exceptions, struct stack_text *stack, str
     stack->length = 0;
     latest->line = line->number;
     latest->rank = line->rank;
-    latest->progress = progress;
     bool is_long = pattern_find(&message_comes_later, line->exception, NULL);
     latest->open_until = line->number + (is_long ? LONG_MESSAGE_LINES : SHORT_MESSAGE_LINES);
 }
@@ -73,7 +71,7 @@ bool claim_exception(struct exceptions *exceptions, const struct line *line)
     return true;
 }
 
-void finish_exceptions(struct exceptions *exceptions, struct facts *facts, struct progress progress)
+void finish_exceptions(struct exceptions *exceptions, struct facts *facts)
 {
     struct logged_exception *last =
         exceptions->latest.line ? &exceptions->latest : &exceptions->earlier;
@@ -83,7 +81,7 @@ void finish_exceptions(struct exceptions *exceptions, struct facts *facts, struc
     facts->output.exception =
         (struct python_exception){.quote = quote_of(&facts->arena, span_of(last->message)),
                                   .line = last->line,
-                                  .went_far = went_far_since(last->progress, progress),
+                                  .chained = last->stack.is_chained,
                                   .names_gpu = names_gpu(span_of(last->message)),
                                   .python = stack_frames(&facts->arena, last->stack.rows)};
 }

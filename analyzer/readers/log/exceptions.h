@@ -1,7 +1,6 @@
 /* Python's exceptions, and the last one that is no GPU failure. */
 #pragma once
 
-#include "analyzer/readers/log/progress.h"
 #include "analyzer/readers/log/tracebacks.h"
 
 /* All zeros is the start. */
@@ -9,7 +8,6 @@ struct exceptions {
     struct logged_exception {
         int64_t line, rank; /* the line is 0 for none, or once a GPU failure has claimed it */
         int64_t open_until; /* a GPU failure up to that line is its message */
-        struct progress progress;
         char message[MESSAGE_BYTES];
         struct stack_text stack;
     } latest, earlier;
@@ -19,11 +17,9 @@ struct exceptions {
 void find_exception(struct line *line);
 
 /* Keeps the line's exception, and takes the frames from `stack`. */
-void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line,
-                    struct progress progress);
+void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line);
 
 /* True if the line is still part of the latest exception, which then counts as a GPU failure. */
 bool claim_exception(struct exceptions *exceptions, const struct line *line);
 
-void finish_exceptions(struct exceptions *exceptions, struct facts *facts,
-                       struct progress progress);
+void finish_exceptions(struct exceptions *exceptions, struct facts *facts);

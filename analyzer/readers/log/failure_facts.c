@@ -60,6 +60,7 @@ static void describe(struct facts *facts, struct process *process, struct failur
     failure->went_on =
         went_on_since(logged->progress_before, progress) ? ANSWER_YES : ANSWER_UNKNOWN;
     failure->went_far = went_far_since(logged->progress_before, progress);
+    failure->retried = logged->retried;
     failure->came_after_steps = logged->progress_before.shown > 0;
     struct span first_line = {logged->message, logged->message + logged->first_line_length};
     failure->quote = logged->first_line_length ? quote_of(arena, first_line) : NULL;
@@ -99,6 +100,7 @@ static void add_failure(struct facts *facts, struct process *process,
 /* The first failure that each sort of rank raised: on NCCL's status, and on any other. */
 struct first_raised {
     const struct logged_failure *of_nccl, *other;
+    const struct logged_failure *ranked[SYMPTOM_COUNT]; /* raised or not */
 };
 
 static struct first_raised find_first_raised(const struct logged_failures *failures)
@@ -110,20 +112,31 @@ static struct first_raised find_first_raised(const struct logged_failures *failu
             symptom_has(logged->error.symptom, IS_OF_NCCL) ? &first.of_nccl : &first.other;
         if (!*kept && logged->error.severity == SEVERITY_RAISED)
             *kept = logged;
+        if (logged->rank != UNKNOWN && logged->error.severity != SEVERITY_WARNING &&
+            !first.ranked[logged->error.symptom])
+            first.ranked[logged->error.symptom] = logged;
     }
     return first;
 }
 
-/* Only Python's tracebacks have a prefix. What the device or a library printed goes with them. */
-static int64_t rank_of(const struct logged_failure *logged, struct first_raised first)
+static bool is_one_event(const struct logged_failure *one, const struct logged_failure *other)
 {
-    const struct logged_failure *raised = symptom_has(logged->error.symptom, IS_OF_NCCL)
-                                              ? first.of_nccl ?: first.other
-                                              : first.other ?: first.of_nccl;
-    bool same_event = raised && logged->rank == UNKNOWN &&
-                      logged->error.severity == SEVERITY_ERROR &&
-                      !went_on_since(logged->progress_before, raised->progress_before);
-    return same_event ? raised->rank : logged->rank;
+    return other && other->rank != UNKNOWN &&
+           !went_on_since(one->progress_before, other->progress_before);
+}
+
+/* Not all that a rank prints has its prefix: neither the device's words, nor an older traceback. */
+static int64_t rank_of(const struct logged_failure *logged, const struct first_raised *first)
+{
+    enum symptom symptom = logged->error.symptom;
+    if (logged->rank != UNKNOWN || logged->error.severity == SEVERITY_WARNING)
+        return logged->rank;
+    const struct logged_failure *raised = symptom_has(symptom, IS_OF_NCCL)
+                                              ? first->of_nccl ?: first->other
+                                              : first->other ?: first->of_nccl;
+    if (logged->error.severity == SEVERITY_ERROR && is_one_event(logged, raised))
+        return raised->rank;
+    return is_one_event(logged, first->ranked[symptom]) ? first->ranked[symptom]->rank : UNKNOWN;
 }
 
 void add_failure_facts(const struct logged_failures *failures, struct log_processes *processes,
@@ -149,7 +162,7 @@ void add_failure_facts(const struct logged_failures *failures, struct log_proces
         if (!status || symptom == SYMPTOM_HARMLESS ||
             (error->last_resort && (better_known || error->severity == SEVERITY_WARNING)))
             continue;
-        add_failure(facts, log_process(processes, rank_of(*logged, raised)), *logged, status,
+        add_failure(facts, log_process(processes, rank_of(*logged, &raised)), *logged, status,
                     symptom, progress);
     }
     for (size_t i = first; i < facts->processes.count; i++)

@@ -39,6 +39,7 @@ enum keyword {
     KEYWORD_NCCL = 1 << 23,
     KEYWORD_PROGRAM = 1 << 24,
     KEYWORD_WORLD = 1 << 25,
+    KEYWORD_RETRY = 1 << 26,
 };
 
 struct line {

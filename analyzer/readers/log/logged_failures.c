@@ -52,6 +52,7 @@ void count_failure_again(struct logged_failures *failures, struct logged_failure
 {
     failure->first_line = failure->count++ ? failure->first_line : line;
     failure->line = line;
+    failure->retried = false;
     if (failure->error.severity != SEVERITY_WARNING)
         failures->latest_error = failure;
     failure->progress_before = failures->progress_at_failure = failures->progress;
@@ -115,6 +116,15 @@ void continue_message(struct logged_failures *failures, struct line *line)
     failure->message[length++] = ' ';
     copy_text(failure->message + length, sizeof failure->message - length, line_text(line));
     line_follow(line, 1);
+}
+
+void note_retry(struct logged_failures *failures, struct line *line)
+{
+    line->unrepeatable = true;
+    if (!failures->latest_error || line->number - failures->latest_error->line > WRAPPED_LINES)
+        return;
+    LIST_EACH (failure, &failures->list)
+        (*failure)->retried |= line->number - (*failure)->line <= WRAPPED_LINES;
 }
 
 bool abort_follows_error(const struct logged_failures *failures, int64_t line)

@@ -12,6 +12,7 @@ struct logged_failure {
     struct parsed_error error; /* of its latest occurrence */
     int64_t rank, count, first_line, line;
     struct progress progress_before; /* the log's progress at its latest occurrence */
+    bool retried;
     char message[MESSAGE_BYTES];
     size_t first_line_length; /* of the message; 0 if it is not worth quoting */
     char *stack;              /* a stack_text's rows, or NULL */
@@ -40,6 +41,9 @@ void take_stack(struct logged_failures *failures, struct logged_failure *failure
 
 /* Terminals and PowerShell wrap the long messages that hold an allocator's figures. */
 void continue_message(struct logged_failures *failures, struct line *line);
+
+/* For a line on which the job says that it tries another way. */
+void note_retry(struct logged_failures *failures, struct line *line);
 
 /* Whether an abort at that line comes of the latest error, which was only logged. */
 bool abort_follows_error(const struct logged_failures *failures, int64_t line);

@@ -6,7 +6,8 @@
 
 enum {
     HEADING,
-    WARNING
+    WARNING,
+    RETRY, /* which NCCL tells of only at its level INFO */
 };
 
 /* What a warning with no status is listed as. */
@@ -14,7 +15,8 @@ static const struct phrase warning = {.words = "NCCL WARN", .symptom = SYMPTOM_N
 
 void add_nccl_keywords(struct matcher *matcher)
 {
-    matcher_add_all(matcher, KEYWORD_NCCL, WORDS("Last error:", "NCCL WARN "));
+    matcher_add_all(matcher, KEYWORD_NCCL,
+                    WORDS("Last error:", "NCCL WARN ", "NCCL INFO socketPollConnect: "));
 }
 
 /* A closed connection follows from any other trouble, and healthy jobs get other warnings. */
@@ -49,6 +51,8 @@ bool read_nccl_line(struct nccl_lines *lines, struct line *line, struct parsed_e
             keep_reason(lines, hit->end, true);
             lines->heading_line = hit->end == line->end ? line->number : 0;
             line_follow(line, 1);
+        } else if (hit->row == RETRY && nccl_trouble_in(hit->end) != NCCL_TROUBLE_UNREACHABLE) {
+            return false;
         } else if (keep_reason(lines, hit->end, false) != NCCL_TROUBLE_UNSTATED) {
             *error = (struct parsed_error){.phrase = &warning,
                                            .symptom = warning.symptom,

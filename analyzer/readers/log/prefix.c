@@ -17,6 +17,7 @@ static struct pattern prefixes = PATTERN(
     "^(?: *+(?>"
     "\\[rank(\\d++)\\]:"                                               /* PyTorch: [rank3]: */
     "|(?|\\[(?:rank|Rank|RANK)[^\\]\\d]{0,40}(\\d+)[^\\]]{0,50}\\]:?" /* [Rank 3] */
+    "|\\[PG (?:ID )?0 [^\\]]{0,40}?Rank (\\d++)\\]"                   /* the default process group */
     "|\\[(?:\\d+,)?(\\d+)\\]<std(?:err|out)>:?"                       /* mpirun: [1,3]<stderr>: */
     "|\\((?:VllmWorker rank=|Worker(?:_TP)?)(\\d++)(?:_EP\\d++)? pid=\\d++\\)" /* vLLM */
     "|\\[[-\\d :.]{19,26} TP(\\d++)(?: EP\\d++)?\\]"                 /* SGLang */
@@ -32,6 +33,8 @@ static struct pattern prefixes = PATTERN(
     "|[a-z_-][a-z\\d_-]*+(?<=\\d)(?::| *+\\|)(?= )"                   /* pdsh: gpu03:, Compose: web-1 | */
     "|`|>(?= )|\\xef\\xbb\\xbf"                                       /* Markdown; a byte-order mark */
     "))*+( *+)");
+
+static struct pattern aborting_rank = PATTERN("^what\\(\\): ++\\[PG (?:ID )?0 [^\\]]{0,40}?Rank (\\d{1,5}+)\\]");
 
 /* "W0412" from glog, "W" from TensorFlow, "[W:" from ONNX Runtime, "[W" from PyTorch. */
 #define LETTER(letters) letters "(?:\\d{3,4}|\\d{8})?\\b(?!'|:[\\\\/]|\\.py)(?<!std(?:err|out) F)"
@@ -79,6 +82,8 @@ void strip_prefixes(struct line *line)
     line->rank_is_stated = match.group[1].start && line->rank != UNKNOWN;
     line->text = match.group[0].end;
     line->indent = (int)span_length(match.group[4]);
+    if (line->rank == UNKNOWN && text_starts_with(line->text, "what():"))
+        line->rank = number_at(field_in(&aborting_rank, line->text));
     /* What looked like a prefix may hold the message itself. */
     for (size_t i = 0; i < line->hit_count; i++)
         if (line->hits[i].start < line->text &&

@@ -14,10 +14,15 @@ static struct pattern whole_epoch = PATTERN("100%\\||s/step");
 /* A logger flushes each line as it writes it. A bar's own times are followed by < or a comma. */
 static struct pattern time_of_day = PATTERN("(?<![\\d<])\\d\\d:\\d\\d:\\d\\d(?![<\\d])");
 
+/* uvicorn, llama.cpp, ollama, SGLang and ComfyUI. llama.cpp also listens before it loads. */
+#define SERVER_IS_UP                                                                               \
+    "Application startup complete|main: server is listening on|llama runner started in"            \
+    "|server is fired up|To see the GUI go to"
+static struct pattern server_is_up = PATTERN(SERVER_IS_UP);
 static struct pattern finish = PATTERN(
     "(?i:(?<![\\w-])(?<!if |when |until |after |before |once )"
     "(?:training (?:has |is )?(?:complete|finished|done)|(?:finished|done) training)(?! for| on|: false))"
-    "|'train_runtime'|Trainer\\.fit` stopped|Application startup complete"
+    "|'train_runtime'|Trainer\\.fit` stopped|" SERVER_IS_UP
     "|^=++ \\d++ passed(?:, \\d++ (?!failed|error)\\w++)*+ in \\d");
 // clang-format on
 
@@ -30,10 +35,14 @@ void add_progress_keywords(struct matcher *matcher)
                     WORDS("loss:", "loss=", "loss =", "loss'", "loss\"", " loss ", "it/s]", "it/s,",
                           "s/it]", "s/it,", "s/step", "avg loss", "tokens/s", "accuracy",
                           "finished with value"));
+    matcher_add_all(matcher, KEYWORD_RETRY,
+                    WORDS("retrying with", "skipping batch", "skipping this batch"));
     matcher_add_all(matcher, KEYWORD_FINISH,
                     WORDS("g complete", "g finished", "g is complete", "g has finished",
                           "training done", "finished training", "done training", "'train_runtime'",
-                          "fit` stopped", "startup complete", " passed in ", " passed, "));
+                          "fit` stopped", "startup complete", "server is listening on",
+                          "runner started in", "is fired up", "To see the GUI", " passed in ",
+                          " passed, "));
 }
 
 struct progress progress_shown(const struct line *line)
@@ -56,4 +65,9 @@ struct progress progress_shown(const struct line *line)
 bool tells_of_finish(const struct line *line)
 {
     return line->keywords & KEYWORD_FINISH && !line->exception && line_matches(line, &finish, NULL);
+}
+
+bool tells_of_serving(const char *finish_line)
+{
+    return pattern_find(&server_is_up, finish_line, NULL);
 }

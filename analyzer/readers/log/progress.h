@@ -16,13 +16,14 @@ struct progress {
     int64_t weight; /* the same, but a line that cannot have waited in a buffer counts for more */
 };
 
-/* KEYWORD_PROGRESS, KEYWORD_FINISH and KEYWORD_ABORT. */
+/* KEYWORD_PROGRESS, KEYWORD_RETRY, KEYWORD_FINISH and KEYWORD_ABORT. */
 void add_progress_keywords(struct matcher *matcher);
 
 struct progress progress_shown(const struct line *line);
 
 /* The job says that its work is done, or that its server is up. */
 bool tells_of_finish(const struct line *line);
+bool tells_of_serving(const char *finish_line);
 
 static inline void add_progress(struct progress *sum, struct progress more)
 {

@@ -257,7 +257,7 @@ static void read_events(struct reader *reader, struct line *line, bool hurry,
     if (!effect->failure) {
         continue_message(&stretch->failures, line);
         if (line->exception)
-            read_exception(&stretch->exceptions, stack, line, progress);
+            read_exception(&stretch->exceptions, stack, line);
         else if (line->keywords & KEYWORD_PROGRESS)
             effect->progress = progress_shown(line);
     }
@@ -266,6 +266,8 @@ static void read_events(struct reader *reader, struct line *line, bool hurry,
         if (abort_follows_error(&stretch->failures, line->number))
             stretch->seen.output.last_raised_line = line->number;
     }
+    if (line->keywords & KEYWORD_RETRY)
+        note_retry(&stretch->failures, line);
     if (tells_of_finish(line))
         keep_finish(stretch, line);
     add_progress(&stretch->failures.progress, effect->progress);

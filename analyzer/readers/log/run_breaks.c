@@ -8,7 +8,8 @@
 enum {
     OPENING_LINES = 6,
     SHORTEST_OPENING = 14,
-    MOST_OPENINGS = 64, /* in one run, as when each rank of a few hosts prints it */
+    LAUNCHERS_BANNERS = 5, /* the first of those below */
+    MOST_OPENINGS = 64,    /* in one run, as when each rank of a few hosts prints it */
 };
 
 /* Each is printed as a run starts, by a launcher or a logger that flushes it. */
@@ -18,6 +19,7 @@ static const char *const banners[] = {
     ":main] WORLD INFO DICT", /* DeepSpeed */
     "were not passed to `accelerate launch`",
     "nohup: ignoring input",
+    /* A program may print those from here on more than once. */
     "GPU available: ", /* Lightning */
     "wandb: Tracking run with wandb version",
     "vLLM API server version",
@@ -83,19 +85,24 @@ bool opening_is_telling(const struct run_breaks *breaks)
 }
 
 /* Ranks that start late print their first lines after a peer's traceback. */
-static bool starts_again(struct run_breaks *breaks, const struct run_end *end, struct line *line)
+static bool starts_again(struct run_breaks *breaks, const struct run_end *end, struct line *line,
+                         struct progress progress)
 {
-    bool repeated = false;
+    bool repeated = false, by_launcher = false;
     EACH_HIT (hit, line, KEYWORD_BANNER) {
         repeated |= breaks->banners_seen >> hit->row & 1;
+        by_launcher |= hit->row < LAUNCHERS_BANNERS;
         breaks->banners_seen |= UINT64_C(1) << hit->row;
     }
     bool opens = line->keywords & KEYWORD_OPENING && opening_is_telling(breaks);
     line->unrepeatable |= opens || line->keywords & KEYWORD_BANNER;
-    bool alone = !end->several && (repeated || breaks->openings_in_run == 1);
+    bool alone = !end->several && breaks->openings_in_run == 1;
     breaks->openings_in_run += opens;
-    return (repeated || opens) &&
-           (end->state == RUN_ENDED || (end->state != RUN_GOES_ON && (alone || repeated)));
+    /* A run that was killed leaves no ending, but no host's launcher starts after the first steps.
+     */
+    if (end->state == RUN_GOES_ON)
+        return repeated && by_launcher && went_on_since(end->progress, progress);
+    return repeated || (opens && (alone || end->state == RUN_ENDED));
 }
 
 static bool is_uncaught(const struct line *line, const struct stack_text *stack)
@@ -122,7 +129,8 @@ static enum run_break break_before(struct run_breaks *breaks, const struct run_e
                                    struct line *line, const struct stack_text *stack,
                                    struct progress progress)
 {
-    if (line->keywords & (KEYWORD_BANNER | KEYWORD_OPENING) && starts_again(breaks, end, line))
+    if (line->keywords & (KEYWORD_BANNER | KEYWORD_OPENING) &&
+        starts_again(breaks, end, line, progress))
         return BREAK_BY_BANNER;
     if (end->state < RUN_RAISED)
         return NO_BREAK;

@@ -107,13 +107,17 @@ void break_runs(struct log_runs *runs, enum run_break sign, const struct line *l
                 struct progress progress)
 {
     struct run_end end = runs->current->end;
+    if (end.state == RUN_GOES_ON ||
+        (sign == BREAK_BY_BANNER && went_far_since(end.progress, progress)))
+        end.progress = progress;
     close_stretch(runs, sign == BREAK_BY_BANNER ? line->number_in_file - 1 : end.line_in_file,
                   end.progress);
     runs->current = stretch_create();
     runs->current->began_by = sign;
     runs->current->first_line_in_file = line->number_in_file;
     runs->current->progress_before = end.progress;
-    runs->current->failures.progress = progress;
+    runs->current->failures.progress = runs->current->failures.progress_at_failure = progress;
+    runs->current->end.progress = end.progress;
     runs->stretches++;
 }
 

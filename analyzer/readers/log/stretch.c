@@ -1,7 +1,5 @@
 #include "analyzer/readers/log/stretch.h"
 
-#include <string.h>
-
 #include "analyzer/readers/log/failure_facts.h"
 #include "analyzer/readers/log/fields.h"
 #include "analyzer/readers/log/hints.h"
@@ -80,7 +78,7 @@ static void copy_seen(struct facts *facts, const struct stretch *stretch, struct
         copy_xids(facts, *host);
     copy_line(&facts->arena, &output->unknown_error, &stretch->unknown_error, progress);
     copy_line(&facts->arena, &output->finish, &stretch->finish, progress);
-    output->serves |= stretch->finish.number && strstr(stretch->finish.text, "startup");
+    output->serves |= tells_of_serving(stretch->finish.text);
     if (seen->output.world_size > output->world_size)
         output->world_size = seen->output.world_size;
     if (seen->output.last_raised_line)
@@ -96,6 +94,6 @@ void add_stretch_facts(struct stretch *stretch, struct facts *facts, const char 
     add_failure_facts(&stretch->failures, &processes, progress);
     add_timeout_facts(&stretch->timeouts, &processes, progress);
     finish_log_processes(&processes);
-    finish_exceptions(&stretch->exceptions, facts, progress);
+    finish_exceptions(&stretch->exceptions, facts);
     add_ending_facts(&stretch->endings.store, facts, source, progress);
 }

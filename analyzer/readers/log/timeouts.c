@@ -82,10 +82,12 @@ static struct collective_call failed_call(struct span name, int64_t sequence, in
 {
     struct collective_call call = open_call(sequence < INT32_MAX ? sequence : UNKNOWN);
     call.given_up = true;
+    count = count < INT64_C(1) << 50 ? count : UNKNOWN; /* some releases give -1, unsigned */
+    call.count = count;
     for (size_t i = COUNT_OF(operations); i--;)
         if (memmem(name.start, span_length(name), operations[i].part, strlen(operations[i].part))) {
             call.operation = operations[i].operation;
-            call.count = operations[i].sized && count < INT64_C(1) << 50 ? count : UNKNOWN;
+            call.count = operations[i].sized ? count : UNKNOWN;
         }
     return call;
 }

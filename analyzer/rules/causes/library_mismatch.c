@@ -184,6 +184,9 @@ void explain_library_mismatch(struct rule_context *context)
         propose_missing(context, WEIGHT_STRONG);
     } else if (symptom == SYMPTOM_BAD_CODE && failure_is(failure, ROLE_UNKNOWN_KERNEL)) {
         explain_foreign_extension(context);
+    } else if (symptom == SYMPTOM_BAD_EXTENSION) {
+        advise(propose(context, FINDING_FOREIGN_EXTENSION, WEIGHT_STRONG, EXTENSION_UNUSABLE),
+               REBUILD_FOR_TORCH, "it");
     } else if (symptom == SYMPTOM_CPU_BUILD) {
         propose_cpu_build(context, WEIGHT_STRONG);
     } else if (symptom_is_vague(symptom) || symptom == SYMPTOM_NOT_SUPPORTED ||

@@ -14,6 +14,9 @@ static void explain_network(struct rule_context *context)
         finding = propose(context, FINDING_LOCKED_MEMORY, WEIGHT_LIKELY, CANNOT_LOCK_MEMORY);
         advise(finding, RAISE_MEMLOCK);
         break;
+    case NCCL_TROUBLE_RDMA:
+        advise(propose(context, FINDING_RDMA, WEIGHT_LIKELY, RDMA_REFUSED), CHECK_RDMA);
+        break;
     case NCCL_TROUBLE_UNREACHABLE:
         finding = propose(context, FINDING_UNREACHABLE, WEIGHT_LIKELY, CANNOT_CONNECT);
         advise(finding, NAME_THE_INTERFACE,
@@ -31,6 +34,10 @@ static void explain_network(struct rule_context *context)
                process_setting(context->process, "NCCL_SOCKET_IFNAME"));
         break;
     default:
+        if (context->root.symptom == SYMPTOM_NCCL_SYSTEM ||
+            context->root.symptom == SYMPTOM_NCCL_INTERNAL)
+            advise(add_finding(context, FINDING_UNREACHABLE, WEIGHT_USUAL, NULL),
+                   NAME_THE_INTERFACE, process_setting(context->process, "NCCL_SOCKET_IFNAME"));
         break;
     }
 }

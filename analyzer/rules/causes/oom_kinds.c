@@ -258,7 +258,9 @@ static void blame_size(struct finding *finding, const struct rule_context *conte
     advise_shrinking(finding, context);
     if (memory->outside == UNKNOWN && !memory->holders_known)
         advise(finding, CHECK_OTHER_PROCESSES);
-    if (!in_library)
+    /* Only the allocator's own message shows that it was the allocator that gave up. */
+    if (!in_library && (context->observed || memory->requested != UNKNOWN) &&
+        !failure_is(context->failure, ROLE_IN_NCCL))
         add_skip(finding, framework_says(context, ADVICE_SKIP_EMPTYING));
 }
 

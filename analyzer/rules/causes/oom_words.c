@@ -19,7 +19,8 @@ void advise_shrinking(struct finding *finding, const struct rule_context *contex
 {
     const struct shapes *shapes = &context->failure->shapes;
     const struct tensor *input = NULL;
-    if (remedy_for(context, CAUSE_OOM))
+    const struct remedy *remedy = remedy_for(context, CAUSE_OOM);
+    if (remedy && !(remedy->flags & BESIDES))
         return;
     LIST_EACH (tensor, &shapes->tensors)
         if (!input && tensor->dims.count &&

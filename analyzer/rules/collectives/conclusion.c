@@ -81,7 +81,7 @@ void adopt_blame(struct verdict *verdict, const struct ranked_job *job, const st
         .evidence = finding->evidence,
         .advice = finding->advice,
         .skip = finding->skip,
-        .unchecked = out_of_step ? (message_list){0} : verdict->unchecked,
+        .unchecked = out_of_step || job->only_logged ? (message_list){0} : verdict->unchecked,
         .failures = verdict->failures,
         .ending = ending_of_kind(ENDING_KIND_UNKNOWN),
         .stalled = true,

@@ -44,7 +44,8 @@ static struct parties part_by_place(struct arena *arena, const struct group *gro
             join_party(arena, &parties,
                        is_transfer(call) || group->ambiguous
                            ? ""
-                           : arena_printf(arena, "%" PRId64, call->sequence),
+                           : arena_printf(arena, "%" PRId64 " %" PRId64, call->sequence,
+                                          call->operation == OPERATION_UNKNOWN ? call->count : 0),
                        (*member)->rank, *member);
     }
     put_largest_first(&parties);
@@ -55,8 +56,8 @@ static const struct message *describe_place(const struct ranked_job *job, const 
 {
     const struct member *member = party->example;
     const struct collective_call *call = call_given_up(member);
-    return SAY(job->arena, SIDE, name_ranks(job->arena, &party->ranks),
-               name_numbered(job, member->group, call));
+    return SAY(job->arena, SIDE_WITH_SIZE, name_ranks(job->arena, &party->ranks),
+               name_numbered(job, member->group, call), call->count);
 }
 
 /* A rank that has its part of a collective can leave it while the others hang, as on a bad link. */

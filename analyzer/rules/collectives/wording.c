@@ -63,7 +63,7 @@ const struct message *name_numbered(const struct ranked_job *job, const struct g
                call->operation == OPERATION_UNKNOWN
                    ? SAY(job->arena, THE_COLLECTIVE)
                    : SAY(job->arena, VERBATIM, collective_operation_name(call->operation)),
-               call->sequence, name_of_group(job, group));
+               call->sequence ?: UNKNOWN, name_of_group(job, group));
 }
 
 const struct message *name_operation(const struct ranked_job *job, const struct rank_wait *wait)

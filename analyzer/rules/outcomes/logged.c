@@ -67,13 +67,50 @@ static bool runs_no_kernel(const struct failure *failure)
            failure->severity == SEVERITY_ERROR && failure->count > 1;
 }
 
-static bool survived(const struct run *run, const struct failure *failure)
+static bool comes_of_extension(const struct failure *later, const struct failure *extension)
+{
+    return extension->symptom == SYMPTOM_BAD_EXTENSION && later->symptom != SYMPTOM_BAD_EXTENSION &&
+           (later->symptom == SYMPTOM_COMPILATION ||
+            programs_with(later->programs & extension->programs, ONLY_KERNELS));
+}
+
+/* A server that has come up, or a job that has got much further, had no need of it. */
+static bool did_without_extension(const struct job_output *output, const struct process *process,
+                                  const struct failure *failure)
+{
+    const int64_t wrapping_lines = 150; /* within which another exception may only pass it on */
+    LIST_EACH (other, &process->failures)
+        if (comes_of_extension(other, failure) && other->severity != SEVERITY_WARNING)
+            return false;
+    return failure->severity == SEVERITY_WARNING || output->finish.line > failure->sequence ||
+           output->last_raised_line >
+               failure->sequence + (failure->severity == SEVERITY_RAISED ? wrapping_lines : 0) ||
+           output->exception.line > failure->sequence + wrapping_lines ||
+           (failure->severity == SEVERITY_RAISED ? failure->went_far
+                                                 : failure->went_on == ANSWER_YES);
+}
+
+/* The job says that it tries another way, or its server comes up, and nothing fails after that. */
+static bool was_handled(const struct job_output *output, const struct failure *failure)
+{
+    if (symptom_is_sticky(failure->symptom) || symptom_is_at_start(failure->symptom))
+        return false;
+    if (output->serves && output->finish.line > failure->sequence)
+        return true;
+    return failure->retried && output->last_raised_line <= failure->sequence &&
+           output->exception.line < failure->sequence && !launcher_reports_it(output, failure);
+}
+
+static bool survived(const struct run *run, const struct process *process,
+                     const struct failure *failure)
 {
     const struct job_output *output = &run->facts->output;
     enum symptom symptom = failure->symptom;
     bool went_on = failure->went_on == ANSWER_YES;
     bool crashed_later = output->exception.quote && output->exception.line > failure->sequence;
-    if (came_at_teardown(output, failure) ||
+    if (symptom == SYMPTOM_BAD_EXTENSION)
+        return did_without_extension(output, process, failure);
+    if (came_at_teardown(output, failure) || was_handled(output, failure) ||
         (was_left_behind(output, failure) &&
          (!symptom_is_at_start(symptom) || failure->severity == SEVERITY_RAISED) &&
          !runs_no_kernel(failure)))
@@ -124,6 +161,8 @@ static bool explains(const struct failure *specific, const struct failure *vague
     bool follows = symptom == SYMPTOM_BAD_PARAM || symptom == SYMPTOM_NOT_SUPPORTED;
     if (symptom == SYMPTOM_ASSERTION && vague->symptom == SYMPTOM_ILLEGAL_ACCESS)
         return true;
+    if (comes_of_extension(vague, specific))
+        return true;
     /* NCCL warns of each call that failed on the way out, and then of what it was doing. */
     if (specific->nccl_trouble == NCCL_TROUBLE_SHARED_MEMORY ||
         specific->nccl_trouble == NCCL_TROUBLE_SHARED_GPU)
@@ -171,10 +210,23 @@ static bool known_by_number_alone(const struct process_outcome *outcome,
     return true;
 }
 
+/* The job may have gone on in words that show no progress to this reader. */
+static bool may_have_been_survived(const struct job_output *output, const struct failure *failure,
+                                   bool fatal)
+{
+    const int64_t winding_up_lines = 200;
+    if (failure->severity == SEVERITY_RAISED)
+        return failure->went_far && !launcher_reports_it(output, failure);
+    return !fatal && !symptom_is_at_start(failure->symptom) &&
+           output->lines - failure->sequence > winding_up_lines &&
+           !launcher_reports_it(output, failure);
+}
+
 void find_logged_outcome(const struct run *run, struct process_outcome *outcome)
 {
     EACH_FAILURE (judged, outcome)
-        judged->outcome = survived(run, judged->failure) ? OUTCOME_RECOVERED : OUTCOME_UNKNOWN;
+        judged->outcome =
+            survived(run, outcome->process, judged->failure) ? OUTCOME_RECOVERED : OUTCOME_UNKNOWN;
     struct judged_failure *deciding = find_deciding(outcome);
     if (!deciding)
         return;
@@ -195,8 +247,7 @@ void find_logged_outcome(const struct run *run, struct process_outcome *outcome)
                       !failure_is(failure, ROLE_NAMES_GPU));
     outcome->at_most = fatal && failure->went_on != ANSWER_YES && !ambiguous ? CONFIDENCE_CERTAIN
                                                                              : CONFIDENCE_LIKELY;
-    if (failure->went_far && !launcher_reports_it(&run->facts->output, failure) &&
-        failure->severity == SEVERITY_RAISED)
+    if (may_have_been_survived(&run->facts->output, failure, fatal))
         outcome->at_most = CONFIDENCE_POSSIBLE;
     set_deciding(outcome, deciding, fatal ? OUTCOME_FATAL : OUTCOME_UNKNOWN);
 }
