@@ -41,7 +41,7 @@ static struct {
              "|Timed out waiting \\d+ms for|Watchdog caught collective operation timeout"
              "|\\] (?:Operation timed out after \\d+ ms|Aborting process on rank \\d+ due to)"
              "|Detected mismatch between collectives|Received a dump signal from|" DISAGREED
-             "|watchdog got stuck for|Received a dump signal due to a collective timeout"
+             "|collective operation timed out|watchdog got stuck for|Received a dump signal due to a collective timeout"
              "|ncclRemoteError|remote process exited or there was a network error"
              "|NCCL communicator was aborted|failed to pass monitoredBarrier|store->get\\("
              "|DistStoreError: (?:Timed out|wait timeout|Socket Timeout)|RuntimeError: Socket Timeout"
@@ -58,7 +58,7 @@ static struct {
 static struct pattern disagreed = PATTERN(DISAGREED);
 static struct pattern timed_out = PATTERN(
     "Timed out waiting \\d|failed to pass monitoredBarrier|wait timeout after|Socket Timeout|waiting for clients"
-    "|Operation timed out after");
+    "|[Oo]peration timed out");
 static struct pattern awaited = PATTERN(
     "(?|retrieving ncclUniqueId from \\[(0)\\]|Ranks? (\\d{1,6}+) failed to pass)");
 // clang-format on

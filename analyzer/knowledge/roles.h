@@ -13,6 +13,7 @@ enum role {
     ROLE_LOADS_WEIGHTS,
     ROLE_GENERATES_TEXT,
     ROLE_IN_OPTIMIZER, /* as it makes or updates its state */
+    ROLE_IN_ZERO_STEP,
     ROLE_IN_DATA_WORKER,
 
     /* What the caller wanted. */

@@ -29,20 +29,23 @@ static int64_t rank_by_launcher(const struct job_output *output)
     return rank;
 }
 
+/* Two victims or more show that the log is not just one rank's. */
 static int64_t only_rank_left(struct arena *arena, const struct job_output *output)
 {
-    bool *is_victim = arena_alloc(arena, (size_t)output->world_size + 1);
+    int64_t size = output->world_size;
     LIST_EACH (logged, &output->endings)
-        if (logged->kind == LOGGED_PEER_LOST && logged->rank >= 0 &&
-            logged->rank < output->world_size)
+        size = logged->rank >= size ? logged->rank + 1 : size;
+    bool *is_victim = arena_alloc(arena, (size_t)size + 1);
+    LIST_EACH (logged, &output->endings)
+        if (logged->kind == LOGGED_PEER_LOST && logged->rank >= 0)
             is_victim[logged->rank] = true;
     int64_t left = UNKNOWN;
-    for (int64_t rank = 0; rank < output->world_size; rank++) {
+    for (int64_t rank = 0; rank < size; rank++) {
         if (!is_victim[rank] && left != UNKNOWN)
             return UNKNOWN;
         left = is_victim[rank] ? left : rank;
     }
-    return output->world_size > 1 ? left : UNKNOWN;
+    return size > 2 || output->world_size == 2 ? left : UNKNOWN;
 }
 
 void find_rank_of_failure(struct verdict *verdict, const struct run *run)
@@ -78,6 +81,8 @@ void blame_awaited_peer(struct verdict *verdict, const struct run *run,
         return;
     struct arena *arena = run->arena;
     int64_t absent = waited->wait.awaited_rank;
+    if (absent == UNKNOWN && !waited->wait.disagreed)
+        absent = only_rank_left(arena, &run->facts->output);
     verdict->cause = CAUSE_COLLECTIVE_MISMATCH;
     verdict->finding = waited->wait.disagreed ? FINDING_DIVERGED : FINDING_LATE_RANK;
     verdict->detail = waited->wait.disagreed ? SAY(arena, RANKS_DISAGREED)

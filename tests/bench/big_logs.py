@@ -64,9 +64,6 @@ def cudnn_calls(step):
     )
 
 
-# Most of their lines must be parsed in full, so they are timed but held only to the memory limit.
-DENSE = {"tracebacks", "cudnn-calls"}
-
 # Each shape's lines, and the cause that shows that the whole log was read.
 SHAPES = {
     "training": (training, "driver-fault"),
@@ -112,10 +109,9 @@ def main(shapes):
             subprocess.run(["wc", "-l", path], stdout=subprocess.DEVNULL, check=True)
             floor = time.monotonic() - start
             cause, seconds, cpu, megabytes = measure(path)
-            in_time = seconds < MOST_SECONDS
-            met = cause == expected and (in_time or shape in DENSE) and megabytes < MOST_MEGABYTES
+            met = cause == expected and seconds < MOST_SECONDS and megabytes < MOST_MEGABYTES
             missed |= not met
-            remark = f"  MISSED ({cause})" if not met else "" if in_time else "  over 3 s (dense)"
+            remark = "" if met else f"  MISSED ({cause})"
             figures = f"{seconds:9.2f}{cpu:6.2f}{megabytes:6.1f}{seconds / floor:13.1f}"
             print(f"{shape:15}{figures}{remark}", flush=True)
     return int(missed)

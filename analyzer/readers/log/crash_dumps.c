@@ -63,11 +63,15 @@ static void start_thread(struct crash_dump *dump, bool crashed)
         dump->kept->rows[0] = '\0';
 }
 
+bool is_in_crash_dump(const struct crash_dump *dump, const struct line *line)
+{
+    return dump->kept && line->number - dump->line <= GAP_LINES;
+}
+
 bool read_crash_stack(struct ending_store *store, struct crash_dump *dump, struct line *line)
 {
     struct match match;
-    if (!dump->kept || !(line->keywords & (KEYWORD_CRASH_DUMP | KEYWORD_FRAME)) ||
-        line->number - dump->line > GAP_LINES)
+    if (!is_in_crash_dump(dump, line) || !(line->keywords & (KEYWORD_CRASH_DUMP | KEYWORD_FRAME)))
         return false;
     bool is_own = line->rank == dump->kept->ending.rank;
     if (line_matches(line, &thread, &match)) {

@@ -25,3 +25,6 @@ struct kept_ending *read_crash_heading(struct ending_store *store, struct crash_
 
 /* True if the line is one of a dump's stacks. Those run innermost first, so are no traceback. */
 bool read_crash_stack(struct ending_store *store, struct crash_dump *dump, struct line *line);
+
+/* Whether the line is near enough to a crash's heading, or its stack, to be part of that. */
+bool is_in_crash_dump(const struct crash_dump *dump, const struct line *line);

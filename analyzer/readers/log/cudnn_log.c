@@ -90,6 +90,8 @@ bool read_cudnn_log(struct cudnn_call *call, struct status_cache *cache, struct 
                     struct parsed_error *error)
 {
     line->unrepeatable = true;
+    if (!(line->keywords & KEYWORD_STATUS))
+        line->layout.sort = LAID_OUT_AS_CUDNN_ENTRY;
     if (strchr("IWE", *line->text)) {
         read_heading(call, line);
         return false;

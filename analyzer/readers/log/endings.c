@@ -26,8 +26,8 @@ void add_ending_keywords(struct matcher *matcher)
     matcher_add_all(matcher, KEYWORD_PEER_LOST,
                     WORDS("closed by peer", "Watchdog caught", "ncclRemoteError",
                           "remote process exited", "communicator was aborted",
-                          "Operation timed out after", "Aborting process on", "watchdog got stuck",
-                          "a dump signal"));
+                          "Operation timed out after", "collective operation timed out",
+                          "Aborting process on", "watchdog got stuck", "a dump signal"));
 }
 
 static struct open_exception *open_for(struct ending_parser *parser, const struct line *line)

@@ -13,6 +13,8 @@ static struct pattern uncaught = PATTERN("what\\(\\):|Check failed|terminated wi
 /* DataParallel and data loaders raise the same class again, with the original further down. */
 static struct pattern wrapper =
     PATTERN("^[\\w.]++: Caught \\w++ in (?:replica|DataLoader|pin memory)[^:]*+$");
+/* Quicker to refuse than the patterns of numbered statuses and of products, which it covers. */
+static struct pattern may_name_cuda = PATTERN("[cC][uU]|GPUassert|ptxas|RT");
 static struct pattern cuda_product =
     PATTERN("(?<![\\w/\\\\])(?:(?:CUDA|Cuda|CUDNN|CUBLAS) "
             "|[cC]uDNN|cuBLAS|cuFFT|ptxas|NVRTC|\\[TRT\\]|\\[TensorRT|GGML_ASSERT\\(.*?cuda)"
@@ -143,6 +145,9 @@ struct line_errors parse_errors(struct status_cache *cache, struct line *line,
 {
     struct line_errors errors = {.error.code = UNKNOWN};
     struct parsed_error *error = &errors.error;
+    if (!(line->keywords & (KEYWORD_PHRASE | KEYWORD_STATUS)) &&
+        !line_matches(line, &may_name_cuda, NULL))
+        return errors;
     const char *end = end_of_message(line);
     const struct hit *hit = find_phrase(line, end, traceback, &errors);
     if (hit && is_hint(&phrases[hit->row]))

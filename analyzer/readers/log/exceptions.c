@@ -41,31 +41,47 @@ void find_exception(struct line *line)
         line->exception = match.group[0].start;
 }
 
+/* A server may print one exception all day, with only its numbers changing. */
+static bool is_passed_over(struct exceptions *exceptions, const struct line *line)
+{
+    uint64_t hash = hash_without_digits(line->whole, (size_t)(line->end - line->whole));
+    if (hash != exceptions->judged) {
+        enum severity severity;
+        exceptions->judged = hash;
+        exceptions->passed_over =
+            pattern_find(&echo, line->exception, NULL) ||
+            (severity_before(line, line->exception, &severity) && severity == SEVERITY_WARNING);
+    }
+    return exceptions->passed_over;
+}
+
+struct logged_exception *latest_exception(struct exceptions *exceptions)
+{
+    return &exceptions->last_two[exceptions->latest];
+}
+
 void read_exception(struct exceptions *exceptions, struct stack_text *stack, struct line *line)
 {
-    enum severity severity;
     line->unrepeatable = true;
-    if (pattern_find(&echo, line->exception, NULL) ||
-        (severity_before(line, line->exception, &severity) && severity == SEVERITY_WARNING)) {
-        stack->length = 0;
-        return;
+    if (!is_passed_over(exceptions, line)) {
+        exceptions->latest ^= latest_exception(exceptions)->line != 0;
+        struct logged_exception *latest = latest_exception(exceptions);
+        copy_text(latest->message, sizeof latest->message,
+                  (struct span){line->exception, line->end});
+        copy_stack(&latest->stack, stack);
+        latest->line = line->number;
+        latest->rank = line->rank;
     }
-    struct logged_exception *latest = &exceptions->latest;
-    if (latest->line)
-        exceptions->earlier = *latest;
-    copy_text(latest->message, sizeof latest->message, span_of(line->exception));
-    latest->stack = *stack;
     stack->length = 0;
-    latest->line = line->number;
-    latest->rank = line->rank;
-    bool is_long = pattern_find(&message_comes_later, line->exception, NULL);
-    latest->open_until = line->number + (is_long ? LONG_MESSAGE_LINES : SHORT_MESSAGE_LINES);
 }
 
 bool claim_exception(struct exceptions *exceptions, const struct line *line)
 {
-    struct logged_exception *latest = &exceptions->latest;
-    if (!latest->line || line->number > latest->open_until || line->rank != latest->rank)
+    struct logged_exception *latest = latest_exception(exceptions);
+    int64_t distance = line->number - latest->line;
+    if (!latest->line || line->rank != latest->rank || distance > LONG_MESSAGE_LINES ||
+        (distance > SHORT_MESSAGE_LINES &&
+         !pattern_find(&message_comes_later, latest->message, NULL)))
         return false;
     latest->line = 0;
     return true;
@@ -74,7 +90,7 @@ bool claim_exception(struct exceptions *exceptions, const struct line *line)
 void finish_exceptions(struct exceptions *exceptions, struct facts *facts)
 {
     struct logged_exception *last =
-        exceptions->latest.line ? &exceptions->latest : &exceptions->earlier;
+        &exceptions->last_two[exceptions->latest ^ !latest_exception(exceptions)->line];
     if (!last->line)
         return;
     last->stack.rows[last->stack.length] = 0;

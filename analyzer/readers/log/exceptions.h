@@ -7,11 +7,15 @@
 struct exceptions {
     struct logged_exception {
         int64_t line, rank; /* the line is 0 for none, or once a GPU failure has claimed it */
-        int64_t open_until; /* a GPU failure up to that line is its message */
         char message[MESSAGE_BYTES];
         struct stack_text stack;
-    } latest, earlier;
+    } last_two[2];
+    unsigned latest;  /* which of them */
+    uint64_t judged;  /* a hash of the latest line with an exception */
+    bool passed_over; /* that line is a warning, or only passes on another process's end */
 };
+
+struct logged_exception *latest_exception(struct exceptions *exceptions);
 
 /* Sets line->exception. */
 void find_exception(struct line *line);

@@ -83,20 +83,27 @@ const char *quote_of(struct arena *arena, struct span line)
     return arena_printf(arena, "%.*s ...", gap ? (int)(gap - line.start) : QUOTE_BYTES, line.start);
 }
 
-uint64_t hash_without_digits(const char *text, size_t length)
+static uint64_t mix_sixteen(uint64_t hash, const char *text)
 {
     typedef unsigned char bytes16 __attribute__((vector_size(16)));
-    uint64_t hash = length, halves[2];
-    for (size_t i = 0; i < length; i += 16) {
-        bytes16 letters = {0};
-        if (length - i >= 16)
-            memcpy(&letters, text + i, 16);
-        else
-            memcpy(&letters, text + i, length - i);
-        letters &= ~((bytes16)((bytes16)(letters - '0') < 10) & 15);
-        memcpy(halves, &letters, sizeof halves);
-        hash = ((hash ^ halves[0]) * 0x9e3779b97f4a7c15U) ^ (halves[1] * 0xc2b2ae3d27d4eb4fU);
-        hash ^= hash >> 29;
+    bytes16 letters;
+    uint64_t halves[2];
+    memcpy(&letters, text, sizeof letters);
+    letters &= ~((bytes16)((bytes16)(letters - '0') < 10) & 15);
+    memcpy(halves, &letters, sizeof halves);
+    hash = ((hash ^ halves[0]) * 0x9e3779b97f4a7c15U) ^ (halves[1] * 0xc2b2ae3d27d4eb4fU);
+    return hash ^ hash >> 29;
+}
+
+uint64_t hash_without_digits(const char *text, size_t length)
+{
+    uint64_t hash = length;
+    if (length < 16) {
+        char padded[16] = {0};
+        return mix_sixteen(hash, memcpy(padded, text, length)) | 1;
     }
-    return hash | 1;
+    for (size_t i = 0; i + 16 < length; i += 16)
+        hash = mix_sixteen(hash, text + i);
+    /* The last piece overlaps the one before, since a copy of any other size is slow. */
+    return mix_sixteen(hash, text + length - 16) | 1;
 }

@@ -40,6 +40,24 @@ enum keyword {
     KEYWORD_PROGRAM = 1 << 24,
     KEYWORD_WORLD = 1 << 25,
     KEYWORD_RETRY = 1 << 26,
+    KEYWORD_LAUNCHER = 1 << 27,
+};
+
+/*
+ * Where a line's parts are, as offsets. Lines that differ only in their digits have the same
+ * layout, so the sorts that come by the million are read through it, with no search.
+ */
+struct layout {
+    enum {
+        LAID_OUT_ANYHOW,
+        LAID_OUT_AS_HEADING, /* of a traceback */
+        LAID_OUT_AS_FRAME,
+        LAID_OUT_AS_SOURCE,
+        LAID_OUT_AS_CUDNN_ENTRY, /* one that reports no status */
+    } sort;
+    uint16_t text, indent;
+    uint16_t rank; /* plus 1; 0 if it has none */
+    uint16_t file, file_end, number, number_end, function, function_end;
 };
 
 struct line {
@@ -56,6 +74,8 @@ struct line {
     const char *exception; /* where the name of one starts */
     bool is_source;        /* code that a traceback quotes */
     bool in_warning;       /* the rest of a warning that was wrapped */
+
+    struct layout layout;
 
     /* What the parsers ask of their caller. */
     int lines_to_follow;      /* so many more should be parsed, with a keyword or without */
@@ -86,6 +106,11 @@ static inline bool line_matches_at(const struct line *line, const char *at, stru
                                    struct match *match)
 {
     return pattern_find_in(pattern, (struct span){line->whole, line->end}, at, match);
+}
+
+static inline uint16_t line_offset(const struct line *line, const char *at)
+{
+    return at ? (uint16_t)(at - line->whole) : 0;
 }
 
 static inline void line_follow(struct line *line, int lines)

@@ -74,7 +74,7 @@ static bool recognise(struct own_output *own, struct line *line, const char *mar
     return true;
 }
 
-static bool is_near(const struct own_output *own, const struct line *line)
+bool is_near_own_output(const struct own_output *own, const struct line *line)
 {
     return own->line && line->number - own->line <= NEAR_LINES;
 }
@@ -101,7 +101,7 @@ static const char *labelled_margin(const struct own_output *own, const struct li
             !text_starts_with(hit->start, labels[hit->row - LABEL_KEYWORD]))
             continue;
         /* A prefix that is not known may come first, but only near other output of ours. */
-        bool near = is_near(own, line);
+        bool near = is_near_own_output(own, line);
         if (hit->start != line->text && !near)
             continue;
         if (hit->end[0] == ' ' && hit->end[1] != ' ')
@@ -173,7 +173,7 @@ static bool continues_own_output(struct own_output *own, struct line *line)
 
 bool is_own_output(struct own_output *own, struct line *line)
 {
-    return (is_near(own, line) && continues_own_output(own, line)) ||
+    return (is_near_own_output(own, line) && continues_own_output(own, line)) ||
            (line->keywords & KEYWORD_OWN_OUTPUT && starts_own_output(own, line));
 }
 

@@ -21,6 +21,9 @@ struct own_output {
 
 void add_own_output_keywords(struct matcher *matcher);
 
+/* Whether the line may go on with output of our own. */
+bool is_near_own_output(const struct own_output *own, const struct line *line);
+
 /* True if the line is cudnnwatch's. A message that is glued to a line of the job's is cut off. */
 bool is_own_output(struct own_output *own, struct line *line);
 

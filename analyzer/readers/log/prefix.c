@@ -64,6 +64,26 @@ static bool is_plainly_bare(const char *text)
     return text_starts_with(text, "File \"") || (text[0] && text[1] == '!');
 }
 
+static void set_rank(struct line *line, const char *digits)
+{
+    int64_t rank = number_at(digits);
+    line->rank = rank < HIGHEST_RANK ? rank : UNKNOWN;
+    line->layout.rank = digits ? line_offset(line, digits) + 1 : 0;
+}
+
+void lay_out_line(struct line *line, char *text, size_t length, const struct layout *layout)
+{
+    memset(line, 0, offsetof(struct line, hits));
+    line->whole = text;
+    line->end = text + length;
+    line->text = text + layout->text;
+    line->indent = layout->indent;
+    line->layout = *layout;
+    line->rank = UNKNOWN;
+    if (layout->rank)
+        set_rank(line, text + layout->rank - 1);
+}
+
 void strip_prefixes(struct line *line)
 {
     struct match match;
@@ -77,8 +97,8 @@ void strip_prefixes(struct line *line)
     const char *start = after_progress_bar(line);
     if (!pattern_find_in(&prefixes, (struct span){start, line->end}, start, &match))
         return;
-    int64_t rank = number_at(match.group[1].start ?: match.group[2].start ?: match.group[3].start);
-    line->rank = rank < HIGHEST_RANK ? rank : UNKNOWN;
+    const char *digits = match.group[1].start ?: match.group[2].start ?: match.group[3].start;
+    set_rank(line, digits);
     line->rank_is_stated = match.group[1].start && line->rank != UNKNOWN;
     line->text = match.group[0].end;
     line->indent = (int)span_length(match.group[4]);

@@ -14,9 +14,9 @@ static struct pattern whole_epoch = PATTERN("100%\\||s/step");
 /* A logger flushes each line as it writes it. A bar's own times are followed by < or a comma. */
 static struct pattern time_of_day = PATTERN("(?<![\\d<])\\d\\d:\\d\\d:\\d\\d(?![<\\d])");
 
-/* uvicorn, llama.cpp, ollama, SGLang and ComfyUI. llama.cpp also listens before it loads. */
+/* uvicorn, llama.cpp, ollama, SGLang and ComfyUI. */
 #define SERVER_IS_UP                                                                               \
-    "Application startup complete|main: server is listening on|llama runner started in"            \
+    "Application startup complete|(?:main|llama_server): (?:server is )?listening on|llama.(?:runner|server) started in"            \
     "|server is fired up|To see the GUI go to"
 static struct pattern server_is_up = PATTERN(SERVER_IS_UP);
 static struct pattern finish = PATTERN(
@@ -41,8 +41,8 @@ void add_progress_keywords(struct matcher *matcher)
                     WORDS("g complete", "g finished", "g is complete", "g has finished",
                           "training done", "finished training", "done training", "'train_runtime'",
                           "fit` stopped", "startup complete", "server is listening on",
-                          "runner started in", "is fired up", "To see the GUI", " passed in ",
-                          " passed, "));
+                          "server: listening on", "runner started in", "server started in",
+                          "is fired up", "To see the GUI", " passed in ", " passed, "));
 }
 
 struct progress progress_shown(const struct line *line)

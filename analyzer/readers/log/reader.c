@@ -117,12 +117,12 @@ static struct logged_failure *add_failure(struct reader *reader, struct line *li
     if (error->severity == SEVERITY_RAISED) {
         stretch->seen.output.last_raised_line = line->number;
         /* An error of NCCL's may come of a peer's end, which is for the endings to show. */
-        if ((line->exception || !stretch->exceptions.latest.line) &&
+        if ((line->exception || !latest_exception(&stretch->exceptions)->line) &&
             !symptom_has(error->symptom, IS_OF_NCCL))
             mark_exception_of_gpu(&stretch->endings, line);
         /* An exception that the failure has claimed took the frames when its name was read. */
-        if (!stack->length && !stretch->exceptions.latest.line)
-            stack = &stretch->exceptions.latest.stack;
+        if (!stack->length && !latest_exception(&stretch->exceptions)->line)
+            stack = &latest_exception(&stretch->exceptions)->stack;
     }
     if (line->number - stack->line <= STACK_LINES)
         take_stack(&stretch->failures, failure, stack);
@@ -313,6 +313,9 @@ struct line_effect reader_read_line(struct reader *reader, char *text, struct li
     if (line.lines_to_follow > reader->lines_to_follow)
         reader->lines_to_follow = line.lines_to_follow;
     reader->limit_passed = line.limit_passed ? line.limit_passed : reader->limit_passed;
+    effect.layout = line.layout;
+    effect.layout.text = line_offset(&line, line.text);
+    effect.layout.indent = (uint16_t)line.indent;
     effect.stretch = reader->runs.stretches;
     effect.repeatable = !line.unrepeatable && !reader->lines_to_follow;
     return effect;
@@ -327,6 +330,28 @@ bool reader_repeat_line(struct reader *reader, const struct line_effect *effect,
     add_progress(&stretch->failures.progress, effect->progress);
     if (effect->failure)
         count_failure_again(&stretch->failures, effect->failure, order - reader->own_lines);
+    return true;
+}
+
+bool reader_read_laid_out(struct reader *reader, const struct layout *layout, char *text,
+                          size_t length, int64_t order)
+{
+    const struct stretch *stretch = reader->runs.current;
+    struct line line;
+    lay_out_line(&line, text, length, layout);
+    line.number = order;
+    if (is_near_own_output(&reader->own_output, &line))
+        return false;
+    line.number -= reader->own_lines;
+    if (is_in_crash_dump(&stretch->endings.dump, &line))
+        return false;
+    if (layout->sort == LAID_OUT_AS_CUDNN_ENTRY)
+        read_cudnn_entry(reader, &line);
+    else if (!repeat_traceback_line(&reader->tracebacks, &line))
+        return false;
+    reader->lines_to_follow -= reader->lines_to_follow > 0;
+    if (line.lines_to_follow > reader->lines_to_follow)
+        reader->lines_to_follow = line.lines_to_follow;
     return true;
 }
 

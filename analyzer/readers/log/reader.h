@@ -12,6 +12,7 @@ struct line_effect {
     struct logged_failure *failure;
     struct progress progress;
     int64_t stretch; /* how many breaks between runs came before it */
+    struct layout layout;
     bool repeatable;
     bool is_own_output;
 };
@@ -36,6 +37,10 @@ struct line_effect reader_read_line(struct reader *reader, char *text, struct li
                                     bool hurry);
 /* False if the line must be read again. */
 bool reader_repeat_line(struct reader *reader, const struct line_effect *effect, int64_t order);
+
+/* The same for a text whose layout is of a known sort. A traceback's need not end in a NUL. */
+bool reader_read_laid_out(struct reader *reader, const struct layout *layout, char *text,
+                          size_t length, int64_t order);
 
 /* Adds what was counted to the facts. `source` is the log's name, and `lines` its length. */
 void reader_finish(struct reader *reader, const char *source, int64_t lines);

@@ -15,7 +15,7 @@ enum {
 /* Each is printed as a run starts, by a launcher or a logger that flushes it. */
 static const char *const banners[] = {
     "Setting OMP_NUM_THREADS environment variable for each", /* torchrun */
-    "Restarting worker group",
+    "will restart worker group",
     ":main] WORLD INFO DICT", /* DeepSpeed */
     "were not passed to `accelerate launch`",
     "nohup: ignoring input",
@@ -24,8 +24,19 @@ static const char *const banners[] = {
     "wandb: Tracking run with wandb version",
     "vLLM API server version",
     "Initializing a V1 LLM engine",
-    "server_args=ServerArgs(", /* SGLang */
+    "] server_args=", /* SGLang */
     "test session starts",
+    NULL,
+};
+
+/* In an exception, these say that a launcher's job is over. */
+static const char *const launchers_words[] = {
+    "ChildFailedError",
+    "CalledProcessError",
+    "ProcessRaisedException",
+    "ProcessExitedException",
+    "SignalException",
+    "Engine core initialization failed",
     NULL,
 };
 
@@ -35,11 +46,7 @@ static struct pattern of_trouble = PATTERN(
 static struct pattern words = PATTERN("[A-Za-z]\\D{13,}");
 
 static struct pattern never_started = PATTERN(
-    "^(?:SyntaxError|IndentationError|TabError|ModuleNotFoundError|ImportError)\\b");
-static struct pattern not_compiled = PATTERN("^(?:Syntax|Indentation|Tab)Error\\b");
-static struct pattern launcher_ends = PATTERN(
-    "^[\\w.]*(?:ChildFailedError|CalledProcessError|Process(?:Raised|Exited)Exception|SignalException)"
-    "|Engine core initialization failed");
+    "^(?:ModuleNotFoundError|ImportError)\\b");
 /* A script that starts the job has its own words for the job's failure. */
 static struct pattern passes_on = PATTERN(
     "(?i)exit|return.?code|fail|died|terminat|process|worker|timed? ?out|connect|server");
@@ -48,6 +55,7 @@ static struct pattern passes_on = PATTERN(
 void add_run_break_keywords(struct matcher *matcher)
 {
     matcher_add_all(matcher, KEYWORD_BANNER, banners);
+    matcher_add_all(matcher, KEYWORD_LAUNCHER, launchers_words);
 }
 
 void learn_opening(struct run_breaks *breaks, struct matcher *matcher, struct line *line)
@@ -105,10 +113,17 @@ static bool starts_again(struct run_breaks *breaks, const struct run_end *end, s
     return repeated || (opens && (alone || end->state == RUN_ENDED));
 }
 
+/* Python prints these with a frame, but with no heading and no function. */
+static bool did_not_compile(const struct line *line)
+{
+    return text_starts_with(line->exception, "SyntaxError") ||
+           text_starts_with(line->exception, "IndentationError");
+}
+
 static bool is_uncaught(const struct line *line, const struct stack_text *stack)
 {
     return line->exception && stack->length && !stack->is_original && !stack->is_chained &&
-           (stack->start == STARTS_AT_TOP || pattern_find(&not_compiled, line->exception, NULL));
+           (stack->start == STARTS_AT_TOP || did_not_compile(line));
 }
 
 static uint64_t hash_of_exception(const struct line *line)
@@ -137,7 +152,7 @@ static enum run_break break_before(struct run_breaks *breaks, const struct run_e
     bool gone = end->state >= RUN_CANNOT_GO_ON;
     if (gone && (went_far_since(end->progress, progress) || tells_of_finish(line)))
         return BREAK_BY_PROGRESS;
-    if (!is_uncaught(line, stack) || pattern_find(&launcher_ends, line->exception, NULL))
+    if (!is_uncaught(line, stack) || line->keywords & KEYWORD_LAUNCHER)
         return NO_BREAK;
     if (gone && went_on_since(end->progress, progress) && hash_of_exception(line) != end->exception)
         return BREAK_BY_PROGRESS;
@@ -161,8 +176,7 @@ static enum run_stage state_after_exception(const struct line *line,
                                             const struct logged_ending *ending)
 {
     bool at_top = ending->start == STARTS_AT_TOP;
-    if (pattern_find(&not_compiled, line->exception, NULL) ||
-        (at_top && pattern_find(&never_started, line->exception, NULL)))
+    if (did_not_compile(line) || (at_top && pattern_find(&never_started, line->exception, NULL)))
         return RUN_CANNOT_GO_ON;
     return at_top ? RUN_RAISED : RUN_GOES_ON;
 }
@@ -170,8 +184,7 @@ static enum run_stage state_after_exception(const struct line *line,
 static enum run_stage state_after(const struct line *line, const struct logged_ending *ending,
                                   const struct logged_failure *failure)
 {
-    if (line->exception && line->keywords & KEYWORD_TROUBLE &&
-        pattern_find(&launcher_ends, line->exception, NULL))
+    if (line->exception && line->keywords & KEYWORD_LAUNCHER)
         return RUN_ENDED;
     if (ending && (ending->kind == LOGGED_STATUS || ending->kind >= LOGGED_OOM_KILL))
         return RUN_ENDED;

@@ -12,6 +12,7 @@ enum {
     LONGEST_ESCAPE = 32,
     /* After so many lines with keywords, those that differ only in their digits are parsed once. */
     FLOOD_LINES = 20000,
+    DENSE_LINES = 4,
     MEMO_SLOTS = 1 << 14,
 };
 
@@ -25,10 +26,11 @@ struct scan {
     const char *counted; /* the line number is right for this place */
     struct line_place place;
     int64_t taken_order, parsed;
-    bool skipping; /* the rest of an overlong line of cudnnwatch's own */
+    int dense_lines; /* so many more are looked up as they come, which is faster than a search */
+    bool skipping;   /* the rest of an overlong line of cudnnwatch's own */
     struct memo memos[MEMO_SLOTS];
     char line[LINE_BYTES + 1];
-    char text[HELD_BYTES + INPUT_BLOCK_BYTES];
+    char text[HELD_BYTES + INPUT_BLOCK_BYTES + 1];
 };
 
 typedef unsigned char bytes16 __attribute__((vector_size(16)));
@@ -74,7 +76,7 @@ static char *strip_escapes(char *text, char *end)
 }
 
 /* Tabs, and the no-break spaces of text copied from a web page, become spaces. */
-static void copy_line(char *line, const char *text, size_t length)
+static size_t copy_line(char *line, const char *text, size_t length)
 {
     char *end = line;
     if (!memchr(text, '\t', length) && !memchr(text, '\xa0', length))
@@ -88,14 +90,41 @@ static void copy_line(char *line, const char *text, size_t length)
     while (end > line && end[-1] == ' ')
         end--;
     *end = 0;
+    return (size_t)(end - line);
 }
 
 static void count_lines_to(struct scan *scan, const char *text)
 {
-    int64_t count = count_newlines(scan->counted, text);
+    int64_t count =
+        text == scan->counted + 1 ? text[-1] == '\n' : count_newlines(scan->counted, text);
     scan->place.order += count;
     scan->place.in_file += count;
     scan->counted = text;
+}
+
+/* Two lines may hash alike by chance. */
+static bool fits_layout(const struct layout *layout, size_t length)
+{
+    return length > layout->text && length >= layout->rank && length >= layout->file_end &&
+           length >= layout->number_end && length >= layout->function_end;
+}
+
+static bool repeat_line(struct scan *scan, const struct line_effect *effect, const char *text,
+                        size_t length)
+{
+    struct reader *reader = scan->reader;
+    if (!effect->layout.sort)
+        return !reader_wants_every_line(reader) &&
+               reader_repeat_line(reader, effect, scan->place.order);
+    if (!fits_layout(&effect->layout, length))
+        return false;
+    bool of_cudnn = effect->layout.sort == LAID_OUT_AS_CUDNN_ENTRY;
+    scan->dense_lines = of_cudnn ? DENSE_LINES : 0;
+    if (of_cudnn)
+        copy_line(scan->line, text, length);
+    return reader_read_laid_out(reader, &effect->layout,
+                                of_cudnn ? scan->line : scan->text + (text - scan->text), length,
+                                scan->place.order);
 }
 
 static void take_line(struct scan *scan, const char *text, const char *end)
@@ -104,20 +133,22 @@ static void take_line(struct scan *scan, const char *text, const char *end)
     size_t length = (size_t)(end - text);
     if (text > scan->counted)
         count_lines_to(scan, text);
+    scan->counted = end > scan->counted ? end : scan->counted; /* no line holds a newline */
     /* Lines that a carriage return or their length has cut apart still need an order. */
     scan->place.order += scan->place.order == scan->taken_order;
     scan->taken_order = scan->place.order;
 
     bool flooded = ++scan->parsed > FLOOD_LINES;
-    uint64_t hash =
-        flooded && !reader_wants_every_line(reader) ? hash_without_digits(text, length) : 0;
+    uint64_t hash = flooded ? hash_without_digits(text, length) : 0;
     struct memo *memo = &scan->memos[hash / 2 % MEMO_SLOTS];
-    if (hash && memo->hash == hash && reader_repeat_line(reader, &memo->effect, scan->place.order))
+    scan->dense_lines -= scan->dense_lines > 0;
+    if (hash && memo->hash == hash && repeat_line(scan, &memo->effect, text, length))
         return;
-    copy_line(scan->line, text, length);
+    bool was_followed = reader_wants_every_line(reader);
+    bool unchanged = copy_line(scan->line, text, length) == length && !memchr(text, '\t', length);
     struct line_effect effect = reader_read_line(reader, scan->line, scan->place, flooded);
     scan->skipping = effect.is_own_output && length == LINE_BYTES;
-    if (hash && effect.repeatable)
+    if (hash && (effect.layout.sort ? unchanged : effect.repeatable && !was_followed))
         *memo = (struct memo){hash, effect};
 }
 
@@ -152,7 +183,7 @@ static const char *scan_text(struct scan *scan, const char *at, const char *limi
                 return limit;
             scan->skipping = false;
         }
-        bool every_line = reader_wants_every_line(reader);
+        bool every_line = scan->dense_lines || reader_wants_every_line(reader);
         if (every_line && (*at == '\n' || *at == '\r')) {
             at++;
             continue;

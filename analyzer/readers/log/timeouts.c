@@ -43,7 +43,7 @@ static struct pattern fingerprint = PATTERN(
     "Rank (\\d++) is running (?:inconsistent )?collective: CollectiveFingerPrint\\("
     "(?:SequenceNumber=(\\d++),? ?)?OpType=(\\w++)(?:, TensorShape=\\[([\\d, ]*+)\\])?");
 /* The flight recorder's stack of that call follows, innermost first and with no prefix. */
-static struct pattern stack_heading = PATTERN("Stack trace of the \\w++ collective:");
+static struct pattern stack_heading = PATTERN("Stack trace of the failed collective:");
 static struct pattern recorded_frame = PATTERN("^#\\d++ (\\S{1,100}+) from (\\S{1,300}):(\\d{1,9}+)$");
 // clang-format on
 
@@ -63,9 +63,9 @@ static const struct {
 
 void add_timeout_keywords(struct matcher *matcher)
 {
-    matcher_add_all(matcher, KEYWORD_TIMEOUT,
-                    WORDS("WorkNCCL(", "last enqueued ", "CollectiveFingerPrint(",
-                          "the failed collective:", "the timedout collective:"));
+    matcher_add_all(
+        matcher, KEYWORD_TIMEOUT,
+        WORDS("WorkNCCL(", "last enqueued ", "CollectiveFingerPrint(", "the failed collective:"));
 }
 
 static struct collective_call open_call(int64_t sequence)

@@ -7,9 +7,12 @@
 
 enum {
     NAME_BYTES = 256,
+    LINE_DIGITS = 9,
     SOURCE_LINES = 12, /* that may be quoted after a frame */
     MESSAGE_LINES = 3, /* between the last frame and the exception */
 };
+
+#define HEADING "Traceback (most recent call last)"
 
 // clang-format off
 #define BOX "\\xe2\\x94\\x82" /* the side of rich's frame */
@@ -49,6 +52,11 @@ struct stack_text *stack_of(struct tracebacks *tracebacks, const struct line *li
     return &tracebacks->by_rank[(line->rank + 1) % OPEN_STACKS];
 }
 
+void copy_stack(struct stack_text *to, const struct stack_text *from)
+{
+    memcpy(to, from, offsetof(struct stack_text, rows) + from->length);
+}
+
 bool stack_ends_at(const struct stack_text *stack, const struct line *line)
 {
     return stack->length && line->number - stack->line <= MESSAGE_LINES;
@@ -80,45 +88,51 @@ static void make_room(struct stack_text *stack)
     stack->length = 0;
 }
 
-static enum traceback_start start_in(const char *function)
+static enum traceback_start start_in(struct span function)
 {
     static struct pattern top = PATTERN("^(?:<module>|_run_module_as_main|_wrap)$");
     static struct pattern aside = PATTERN("^(?:_bootstrap_inner|__del__|_feed|_run_finalizers)$");
-    return pattern_find(&top, function, NULL)     ? STARTS_AT_TOP
-           : pattern_find(&aside, function, NULL) ? STARTS_ASIDE
-                                                  : STARTS_ANYWHERE;
-}
-
-static char *put_digits(char *end, int64_t number)
-{
-    int64_t unit = 1;
-    while (number / unit >= 10)
-        unit *= 10;
-    for (; unit; unit /= 10)
-        *end++ = (char)('0' + number / unit % 10);
-    return end;
+    return pattern_find_in(&top, function, function.start, NULL)     ? STARTS_AT_TOP
+           : pattern_find_in(&aside, function, function.start, NULL) ? STARTS_ASIDE
+                                                                     : STARTS_ANYWHERE;
 }
 
 static void push_frame(struct stack_text *stack, const struct line *line, struct span file,
-                       int64_t number, struct span function)
+                       struct span number, struct span function)
 {
-    char path[NAME_BYTES], name[NAME_BYTES];
-    file.start = span_length(file) < sizeof path ? file.start : file.end - sizeof path + 1;
-    copy_text(path, sizeof path, file);
-    copy_text(name, sizeof name, function);
+    file.start = span_length(file) < NAME_BYTES ? file.start : file.end - NAME_BYTES + 1;
+    function.end =
+        span_length(function) < NAME_BYTES ? function.end : function.start + NAME_BYTES - 1;
     if (!stack->length)
-        stack->start = start_in(name);
+        stack->start = start_in(function);
     stack->rank = line->rank;
     if (stack->length + (size_t)NAME_BYTES * 3 > sizeof stack->rows)
         make_room(stack);
     stack->last_row = stack->length;
-    /* By hand, since printf would take a sixth of the time on a log of tracebacks. */
-    char *end = stpcpy(stpcpy(stack->rows + stack->length, path), "\t");
-    end = put_digits(end, number > 0 ? number % INT32_MAX : 0);
-    end = stpcpy(stpcpy(stpcpy(end, "\t"), name), "\n");
+    /* By hand, since printf would take most of the time on a log of tracebacks. */
+    char *end = mempcpy(stack->rows + stack->length, file.start, span_length(file));
+    *end++ = '\t';
+    end = mempcpy(end, number.start, span_length(number) <= LINE_DIGITS ? span_length(number) : 0);
+    *end++ = '\t';
+    if (function.start)
+        end = mempcpy(end, function.start, span_length(function));
+    *end++ = '\n';
+    *end = '\0';
     stack->length = (size_t)(end - stack->rows);
     stack->line = line->number;
     stack->unnumbered[0] = 0;
+}
+
+static void lay_out_frame(struct line *line, const struct match *match)
+{
+    struct layout *layout = &line->layout;
+    layout->sort = LAID_OUT_AS_FRAME;
+    layout->file = line_offset(line, match->group[1].start);
+    layout->file_end = line_offset(line, match->group[1].end);
+    layout->number = line_offset(line, match->group[2].start);
+    layout->number_end = line_offset(line, match->group[2].end);
+    layout->function = line_offset(line, match->group[3].start);
+    layout->function_end = line_offset(line, match->group[3].end);
 }
 
 static bool read_frame(struct stack_text *stack, struct line *line)
@@ -126,9 +140,10 @@ static bool read_frame(struct stack_text *stack, struct line *line)
     struct match match;
     for (size_t i = 0; i < COUNT_OF(frames); i++)
         if (line_matches(line, &frames[i].pattern, &match)) {
-            push_frame(stack, line, match.group[1], number_at(match.group[2].start),
-                       match.group[3]);
+            push_frame(stack, line, match.group[1], match.group[2], match.group[3]);
             stack->numbers_source = frames[i].numbers_source;
+            if (!stack->numbers_source && !line->exception)
+                lay_out_frame(line, &match);
             return true;
         }
     if (!line_matches(line, &unnumbered_frame, NULL))
@@ -147,7 +162,7 @@ static bool read_numbered_source(struct stack_text *stack, const struct line *li
     if (!line_matches(line, &arrow, &number))
         return line_matches(line, &numbered_source, NULL);
     if (pattern_find(&unnumbered_frame, stack->unnumbered, &frame))
-        push_frame(stack, line, frame.group[1], number_at(number.group[1].start), frame.group[2]);
+        push_frame(stack, line, frame.group[1], number.group[1], frame.group[2]);
     return true;
 }
 
@@ -168,10 +183,49 @@ static void lend_rank(struct tracebacks *tracebacks, struct line *line)
     const struct stack_text *open =
         &tracebacks->by_rank[(tracebacks->heading_rank + 1) % OPEN_STACKS];
     tracebacks->lends_rank = line->rank == UNKNOWN && line->number - open->line <= SOURCE_LINES &&
-                             !strstr(line->text, "Traceback (most");
+                             !(line->keywords & KEYWORD_FRAME && strstr(line->text, HEADING));
     if (tracebacks->lends_rank)
         line->rank = tracebacks->heading_rank;
     tracebacks->lends_rank &= !line->exception;
+}
+
+static void start_stack(struct stack_text *stack, const struct line *line)
+{
+    stack->length = 0;
+    stack->numbers_source = line->end[-1] != ':';
+    stack->awaits_message = !stack->numbers_source;
+    stack->is_chained = stack->link_line && line->number - stack->link_line <= SOURCE_LINES;
+    stack->link_line = 0;
+    stack->line = line->number;
+}
+
+static void read_heading(struct tracebacks *tracebacks, struct stack_text *stack, struct line *line)
+{
+    start_stack(stack, line);
+    stack->is_original = strstr(line->text, "Original Traceback");
+    bool is_bare = text_starts_with(line->text, "Traceback");
+    tracebacks->lends_rank = line->rank != UNKNOWN && !line->rank_is_stated && !is_bare;
+    tracebacks->heading_rank = line->rank;
+    line->unrepeatable = true;
+    /* IPython's heading names the exception that is yet to come. */
+    line->is_source = line->exception && !strchr(line->exception, ':');
+    if (text_equals(line->text, HEADING ":"))
+        line->layout.sort = LAID_OUT_AS_HEADING;
+}
+
+static void follow_frame(struct stack_text *stack, struct line *line)
+{
+    stack->indent = line->indent;
+    line->unrepeatable = true;
+    /* A traceback that lost its newlines has its message on the same line. */
+    line->is_source = !line->exception;
+    line_follow(line, stack->awaits_message ? MESSAGE_LINES : 0);
+}
+
+static void follow_source(const struct stack_text *stack, struct line *line)
+{
+    line->is_source = line->unrepeatable = true;
+    line_follow(line, stack->awaits_message);
 }
 
 bool read_traceback(struct tracebacks *tracebacks, struct line *line)
@@ -180,35 +234,45 @@ bool read_traceback(struct tracebacks *tracebacks, struct line *line)
         lend_rank(tracebacks, line);
     struct stack_text *stack = stack_of(tracebacks, line);
     bool near_frame = line->number - stack->line <= SOURCE_LINES;
-    if (line->keywords & KEYWORD_FRAME && strstr(line->text, "Traceback (most recent call last)")) {
-        stack->length = 0;
-        stack->numbers_source = line->end[-1] != ':';
-        stack->awaits_message = !stack->numbers_source;
-        stack->is_original = strstr(line->text, "Original Traceback");
-        stack->is_chained = stack->link_line && line->number - stack->link_line <= SOURCE_LINES;
-        stack->link_line = 0;
-        tracebacks->lends_rank = line->rank != UNKNOWN && !line->rank_is_stated &&
-                                 !text_starts_with(line->text, "Traceback");
-        tracebacks->heading_rank = line->rank;
-        stack->line = line->number;
-        line->unrepeatable = true;
-        /* IPython's heading names the exception that is yet to come. */
-        line->is_source = line->exception && !strchr(line->exception, ':');
+    if (line->keywords & KEYWORD_FRAME && strstr(line->text, HEADING)) {
+        read_heading(tracebacks, stack, line);
     } else if (line->keywords & KEYWORD_FRAME && read_frame(stack, line)) {
-        stack->indent = line->indent;
-        line->unrepeatable = true;
-        /* A traceback that lost its newlines has its message on the same line. */
-        line->is_source = !line->exception;
-        line_follow(line, stack->awaits_message ? MESSAGE_LINES : 0);
+        follow_frame(stack, line);
         return true;
-    } else if ((near_frame && stack->numbers_source && read_numbered_source(stack, line)) ||
-               is_under_frame(stack, line)) {
-        line->is_source = line->unrepeatable = true;
-        line_follow(line, stack->awaits_message);
+    } else if (near_frame && stack->numbers_source && read_numbered_source(stack, line)) {
+        follow_source(stack, line);
+    } else if (is_under_frame(stack, line)) {
+        follow_source(stack, line);
+        if (!line->exception && !stack->numbers_source)
+            line->layout.sort = LAID_OUT_AS_SOURCE;
     } else {
         line->is_source = line_matches(line, &statement, NULL);
     }
     return false;
+}
+
+bool repeat_traceback_line(struct tracebacks *tracebacks, struct line *line)
+{
+    if (tracebacks->lends_rank && line->layout.sort != LAID_OUT_AS_HEADING)
+        lend_rank(tracebacks, line);
+    struct stack_text *stack = stack_of(tracebacks, line);
+    const struct layout *layout = &line->layout;
+    const char *whole = line->whole;
+    if (layout->sort == LAID_OUT_AS_HEADING) {
+        start_stack(stack, line);
+        stack->is_original = tracebacks->lends_rank = false;
+    } else if (layout->sort == LAID_OUT_AS_FRAME) {
+        push_frame(stack, line, (struct span){whole + layout->file, whole + layout->file_end},
+                   (struct span){whole + layout->number, whole + layout->number_end},
+                   (struct span){whole + layout->function, whole + layout->function_end});
+        stack->numbers_source = false;
+        follow_frame(stack, line);
+    } else if (!stack->numbers_source && is_under_frame(stack, line)) {
+        follow_source(stack, line);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 void put_outer_frame(char *rows, struct span file, struct span line, struct span function)
@@ -234,7 +298,7 @@ python_stack stack_frames(struct arena *arena, const char *rows)
         *LIST_PUSH(arena, &stack) = (struct python_frame){
             .file = copy_span(arena, (struct span){file, number - 1}),
             .function = end > function ? copy_span(arena, (struct span){function, end}) : NULL,
-            .line = (int)number_at(number)};
+            .line = is_digit(*number) ? (int)number_at(number) : 0};
         end = previous;
     }
     return stack;

@@ -38,6 +38,12 @@ void add_traceback_keywords(struct matcher *matcher);
 /* Marks quoted code as such. True if the line is a frame. */
 bool read_traceback(struct tracebacks *tracebacks, struct line *line);
 
+/* The same for a line that is laid out as a traceback's. False if it is none in this place. */
+bool repeat_traceback_line(struct tracebacks *tracebacks, struct line *line);
+
+/* Copies no more of the rows than it has. */
+void copy_stack(struct stack_text *to, const struct stack_text *from);
+
 /* The frames that the line's rank has printed, and that nothing has taken yet. */
 struct stack_text *stack_of(struct tracebacks *tracebacks, const struct line *line);
 
