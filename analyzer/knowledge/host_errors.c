@@ -34,7 +34,7 @@ static struct {
     /* CPython, NumPy, c10/core/impl/alloc_cpu.cpp, Ray, and the C library's words for ENOMEM. */
     {HOST_ERROR_NO_MEMORY,
      PATTERN("^(?:[\\w.]*\\._Array)?MemoryError|DefaultCPUAllocator|Cannot allocate memory|std::bad_alloc"
-             "|node running low on memory|model requires more system memory")},
+             "|node running low on memory|model requires more system memory|unable to allocate CPU buffer")},
     /* Gloo's TCP transport, c10d's store and process groups, and NCCL. */
     {HOST_ERROR_PEER_LOST,
      PATTERN("Connection closed by peer \\[|gloo/transport/.*(?:Connection (?:closed|reset)|Timed out|Broken pipe|Read error)"
@@ -49,7 +49,7 @@ static struct {
              "|Rendezvous(?:Connection|Timeout|Closed)Error")},
     /* CPython, vLLM and Ray, when a process that they talk to has gone. */
     {HOST_ERROR_SECONDHAND,
-     PATTERN("^[\\w.]*(?:CalledProcessError|BrokenPipeError|ConnectionResetError|BrokenProcessPool"
+     PATTERN("^[\\w.]*(?:CalledProcessError(?!.*/ptxas')|BrokenPipeError|ConnectionResetError|BrokenProcessPool"
              "|CancelledError|EngineDeadError|RayActorError|ActorDiedError|DistBackendError|EOFError$)"
              "|Engine core initialization failed|Engine process failed|WorkerProc initialization"
              "|RPC call to \\w+ timed out|Pin memory thread exited|NCCL error|^nccl\\w+Error:|The client socket has|Gloo connectFullMesh")},

@@ -33,7 +33,7 @@ static struct pattern framework_words = PATTERN(
     "|XlaRuntimeError|JaxRuntimeError|onnxruntime(?:::|\\.capi)|ONNXRuntimeError|MXNetError"
     "|ResourceExhaustedError|RESOURCE_EXHAUSTED: |Resource exhausted: |NOT_FOUND: |Not found: "
     "|UnknownError|UNKNOWN: |torch\\.OutOfMemoryError)"
-    "|\\[\\w+\\.(?:cpp|cu|h)::\\w+::\\d+\\]"); /* TensorRT's place of an error */
+    "|\\[\\w+\\.(?:cpp|cu|h)::\\w+::\\d+\\]|: Error Code \\d++: "); /* as TensorRT words an error */
 
 static struct pattern framework_code = PATTERN(
     "-packages[/\\\\](?:tensorflow|keras|tf_keras|jax|jaxlib|onnxruntime|mxnet|tensorrt)[/\\\\]");

@@ -32,7 +32,7 @@ static struct {
     enum symptom like;
     struct pattern words;
 } guesses[] = {
-    {SYMPTOM_DNN_ALLOC, PATTERN("(?i)(?<!shared )memory|\\bOOM\\b|\\bVRAM|alloc")},
+    {SYMPTOM_DNN_ALLOC, PATTERN("(?i)(?<!shared )memory(?!.efficient)|\\bOOM\\b|\\bVRAM|alloc")},
     {SYMPTOM_BAD_CODE, PATTERN("(?i)capabilit|architectur|\\barch\\b|\\bsm_?\\d\\d|Ampere|Hopper|Blackwell|Turing")},
     {SYMPTOM_NO_CUDA, PATTERN("(?i)\\bno (?:\\w+ ){0,2}(?:GPU|CUDA|device)|(?:GPU|CUDA)s? (?:is |are )?(?:not |un)available|driver|NVML")},
     {SYMPTOM_COMPILATION, PATTERN("(?i)^(?:Import|OS|Attribute|Name|Type|ModuleNotFound)Error|compil|build|install|version|\\.so\\b|\\.dll\\b|librar")},

@@ -77,6 +77,7 @@ static struct pattern device_list = PATTERN(
     "|['\"\\] ]*+[=:] *+\\[?(" DEVICES "[^ \\];]{0,250}+)(?:[ \\];]|$))");
 static struct pattern advice = PATTERN("i\\.e\\.|e\\.g\\.|setting|Try ");
 
+static struct pattern smi_driver_row = PATTERN("^Driver Version *+: \\d");
 static struct pattern names_driver = PATTERN("river|NVIDIA-SMI");
 // clang-format on
 
@@ -169,10 +170,12 @@ static void read_value(struct environment_parser *parser, struct facts *facts,
         break;
     case DRIVER:
         read_driver(facts, value);
+        parser->driver_line = line_matches(line, &smi_driver_row, NULL) ? line->number : 0;
         break;
     case DRIVER_CUDA:
         /* Alone, "CUDA version" is what people call their toolkit. */
-        if (cuda > 0 && line_matches(line, &names_driver, NULL))
+        if (cuda > 0 && (line_matches(line, &names_driver, NULL) ||
+                         (parser->driver_line && line->number == parser->driver_line + 1)))
             facts_host(facts, NULL)->driver_cuda_version = cuda;
         else if (cuda > 0 && !output->toolkit_cuda && !strstr(line->text, "PyTorch"))
             output->toolkit_cuda = cuda;

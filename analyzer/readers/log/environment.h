@@ -7,6 +7,7 @@
 /* All zeros is the start. */
 struct environment_parser {
     int64_t settings_read;
+    int64_t driver_line; /* nvidia-smi -q gives the driver's CUDA on the next one */
 };
 
 void add_environment_keywords(struct matcher *matcher);

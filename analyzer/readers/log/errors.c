@@ -14,9 +14,10 @@ static struct pattern uncaught = PATTERN("what\\(\\):|Check failed|terminated wi
 static struct pattern wrapper =
     PATTERN("^[\\w.]++: Caught \\w++ in (?:replica|DataLoader|pin memory)[^:]*+$");
 /* Quicker to refuse than the patterns of numbered statuses and of products, which it covers. */
-static struct pattern may_name_cuda = PATTERN("[cC][uU]|GPUassert|ptxas|RT");
+static struct pattern may_name_cuda = PATTERN("[cC][uU]|GPUassert|ptxas|RT|Error Code");
 static struct pattern cuda_product =
     PATTERN("(?<![\\w/\\\\])(?:(?:CUDA|Cuda|CUDNN|CUBLAS) "
+            "|Error Code \\d++: "
             "|[cC]uDNN|cuBLAS|cuFFT|ptxas|NVRTC|\\[TRT\\]|\\[TensorRT|GGML_ASSERT\\(.*?cuda)"
             "(?![\\w-]*(?:[/\\\\]|\\.py\\b))");
 

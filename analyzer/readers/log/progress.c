@@ -36,7 +36,8 @@ void add_progress_keywords(struct matcher *matcher)
                           "s/it]", "s/it,", "s/step", "avg loss", "tokens/s", "accuracy",
                           "finished with value"));
     matcher_add_all(matcher, KEYWORD_RETRY,
-                    WORDS("retrying with", "skipping batch", "skipping this batch"));
+                    WORDS("retrying with", "skipping batch", "skipping this batch",
+                          "attention instead", "falling back to"));
     matcher_add_all(matcher, KEYWORD_FINISH,
                     WORDS("g complete", "g finished", "g is complete", "g has finished",
                           "training done", "finished training", "done training", "'train_runtime'",

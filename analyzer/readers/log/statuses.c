@@ -62,7 +62,8 @@ void add_status_keywords(struct matcher *matcher)
     matcher_add_all(matcher, KEYWORD_STATUS,
                     WORDS("cudaError", "CUDA_ERROR_", "CUDNN_STATUS_", "CUBLAS_STATUS_"));
     matcher_add_all(matcher, KEYWORD_TROUBLE,
-                    WORDS("error", "Exception", "failed", "failure", "returned", "UserWarning"));
+                    WORDS("error", "Exception", "failed", "failure", "returned", "UserWarning",
+                          "[TRT] [E]", "[E] [TRT]"));
 }
 
 /* NULL for a word that no library has as a status. */

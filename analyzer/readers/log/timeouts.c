@@ -265,12 +265,12 @@ static void add_view(struct arena *arena, struct process *process, const struct 
     process->collectives.known = true;
 }
 
-/* A line with no group is of the only one in which any rank timed out, if there is just one. */
-static int64_t only_group(const struct timeouts *timeouts)
+/* The one group that the reports name, or those with a call; else UNKNOWN. */
+static int64_t only_group(const struct timeouts *timeouts, bool with_call)
 {
     int64_t group = UNKNOWN;
     LIST_EACH (report, &timeouts->list) {
-        if (!(*report)->has_call || (*report)->group == UNKNOWN)
+        if ((with_call && !(*report)->has_call) || (*report)->group == UNKNOWN)
             continue;
         if (group != UNKNOWN && group != (*report)->group)
             return UNKNOWN;
@@ -282,7 +282,9 @@ static int64_t only_group(const struct timeouts *timeouts)
 void add_timeout_facts(const struct timeouts *timeouts, struct log_processes *processes,
                        struct progress progress)
 {
-    int64_t usual = only_group(timeouts);
+    /* A line that names no group is of the only one in question. */
+    int64_t usual = only_group(timeouts, true);
+    usual = usual == UNKNOWN ? only_group(timeouts, false) : usual;
     LIST_EACH (each, &timeouts->list) {
         const struct rank_report *report = *each;
         if (!went_far_since(report->progress, progress))
