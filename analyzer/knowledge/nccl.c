@@ -32,6 +32,7 @@ static const struct {
     {"connect ", "Network is unreachable", NCCL_TROUBLE_UNREACHABLE},
     {"connect ", "timed out", NCCL_TROUBLE_UNREACHABLE},
     {"connect ", "Software caused connection abort", NCCL_TROUBLE_UNREACHABLE},
+    {"socketPollConnect", "no POLLOUT", NCCL_TROUBLE_UNREACHABLE},
     {"No route to host", "", NCCL_TROUBLE_LINK},
     {"Network is unreachable", "", NCCL_TROUBLE_LINK},
     {"Connection timed out", "", NCCL_TROUBLE_LINK},

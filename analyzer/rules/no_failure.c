@@ -99,8 +99,8 @@ static void doubt_silent_log(struct verdict *verdict, const struct run *run,
     const struct process_ending *origin = ending->origin;
     bool passed_on = verdict->finding == FINDING_HOST_ERROR && origin && origin->raised &&
                      origin->exception->error == HOST_ERROR_SECONDHAND;
-    bool stops_at_start = verdict->finding == FINDING_NO_FAILURE && !output->progressed &&
-                          !output->finish.quote && (output->world_size > 1 || output->programs);
+    bool stops_at_start =
+        verdict->finding == FINDING_NO_FAILURE && !output->progressed && !output->finish.quote;
     if (stops_at_start)
         add_message(run->arena, &verdict->unchecked, SAY(run->arena, END_NOT_LOGGED));
     else if (verdict->finding == FINDING_CRASH)

@@ -36,7 +36,9 @@ def gist(path):
     verdict = report(path)["verdict"]
     line = verdict["where"] and verdict["where"]["line"]
     detail = re.sub(r"^rank \d+ raised", "the job raised", verdict["detail"])  # some forms add one
-    return verdict["cause"], verdict["confidence"], verdict["candidates"], detail, line
+    # A form that adds a progress bar shows that the job got going.
+    confidence = verdict["finding"] != "none.no-failure" and verdict["confidence"]
+    return verdict["cause"], confidence, verdict["candidates"], detail, line
 
 
 def test_every_log_has_one_row():

@@ -14,6 +14,7 @@ import pytest
 from attach.watching import diagnose
 from frameworks import torchrun
 from frameworks.scenario import CURRENT, OLDER, TIMEOUT, line_of
+from harness import report
 from run.waiting import until
 
 JOB = "ranks.py"
@@ -150,6 +151,11 @@ def assert_no_blame(outcome):
     assert (verdict["ending"]["kind"], outcome.report["failures"]) == ("finished", [])
 
 
+def from_the_log_alone(outcome):
+    verdict = report("-", input=outcome.stderr)["verdict"]
+    return verdict["cause"], verdict["rank"]
+
+
 def attach_verdict(outcome, mode):
     [job] = outcome.stops[mode].document["jobs"]
     assert job["verdict"], job
@@ -162,6 +168,7 @@ def test_a_time_out_with_all_of_pytorchs_waits(outcome):
     assert_late(outcome.verdict, "absent", rank=1)
     assert outcome.verdict["action"] != "drain-node"
     assert outcome.text.splitlines()[0] in outcome.stderr, "`run` gives the same verdict"
+    assert from_the_log_alone(outcome) == ("collective-mismatch", 1)
 
 
 TOURS = Tour(OLDER), Tour(CURRENT)
@@ -281,6 +288,7 @@ def test_a_network_fault(outcome):
 def test_a_gpu_failure_outranks_what_it_does_to_the_others(outcome):
     outcome.assert_cause("bad-index")
     assert_blames(outcome.verdict, "cross_entropy")
+    assert from_the_log_alone(outcome) == ("bad-index", 2)
 
 
 @given(Job("raise", CURRENT, "raise"), Job("raise-hosts", OLDER, "raise", hosts=2))
@@ -289,6 +297,7 @@ def test_a_rank_that_raises(outcome):
     assert_blames(outcome.verdict, "/nonexistent/")
     ending = outcome.verdict["ending"]
     assert ending["kind"] == "exception" and "FileNotFoundError" in ending["exception"]
+    assert from_the_log_alone(outcome) == ("none", 2)
 
 
 @given(Job("kill", OLDER, "kill"), Job("kill-hosts", CURRENT, "kill", hosts=2))

@@ -298,3 +298,10 @@ def test_ranks_whose_traces_only_stop_may_have_hung(tmp_path):
     verdict = report(tmp_path)["verdict"]
     assert (verdict["finding"], verdict["confidence"]) == ("none.ending-unknown", "possible")
     assert any("stuck in a collective" in text for text in verdict["unchecked"])
+
+
+def test_a_lone_trace_that_only_stops_may_have_hung(tmp_path):
+    Trace().gpu().write(tmp_path)
+    verdict = report(tmp_path)["verdict"]
+    assert (verdict["finding"], verdict["confidence"]) == ("none.ending-unknown", "possible")
+    assert any("stuck on the GPU" in text for text in verdict["unchecked"])

@@ -173,7 +173,8 @@ static struct kept_ending *read_lost_peer(struct ending_parser *parser, struct l
         return open;
     }
     struct ending_key key = {LOGGED_PEER_LOST, rank, UNKNOWN, 0};
-    if (find_ending(&parser->store, key)) {
+    const struct kept_ending *known = find_ending(&parser->store, key);
+    if (known && !went_on_since(known->progress, parser->store.progress)) {
         line->unrepeatable |= rank != UNKNOWN;
         return NULL;
     }

@@ -39,6 +39,8 @@ static struct {
     {TOTAL, BEFORE("total capacity;")},
     {TOTAL, AFTER("(?:total capaci?ty of|total memory reported:)")},
     {FREE, BEFORE("(?:free;|is free)")},
+    {FREE, AFTER("Memory usage:(?= \\d+ bytes free)")},
+    {TOTAL, AFTER("bytes free,(?= \\d+ bytes total)")},
     {FREE, AFTER("available memory (?:is only|of)")},
     {HELD_BY_PROCESS, AFTER("(?:this process has|allocated so far:)")},
     {ALLOCATED, BEFORE("(?:already allocated|is allocated by PyTorch)")},

@@ -7,7 +7,8 @@
 enum {
     HEADING,
     WARNING,
-    RETRY, /* which NCCL tells of only at its level INFO */
+    RETRY,      /* which NCCL tells of only at its level INFO */
+    FIRST_BARE, /* reasons that people paste without their heading */
 };
 
 /* What a warning with no status is listed as. */
@@ -16,7 +17,10 @@ static const struct phrase warning = {.words = "NCCL WARN", .symptom = SYMPTOM_N
 void add_nccl_keywords(struct matcher *matcher)
 {
     matcher_add_all(matcher, KEYWORD_NCCL,
-                    WORDS("Last error:", "NCCL WARN ", "NCCL INFO socketPollConnect: "));
+                    WORDS("Last error:", "NCCL WARN ",
+                          "NCCL INFO socketPollConnect: ", "Duplicate GPU detected",
+                          "socketStartConnect: ", "NET/IB : Got completion",
+                          "NET/IB: Got completion", "Error while creating shared memory segment"));
 }
 
 /* A closed connection follows from any other trouble, and healthy jobs get other warnings. */
@@ -40,20 +44,34 @@ static enum nccl_trouble keep_reason(struct nccl_lines *lines, const char *text,
     return trouble;
 }
 
+static bool has_own_heading(const struct line *line)
+{
+    EACH_HIT (hit, line, KEYWORD_NCCL)
+        if (hit->row < FIRST_BARE)
+            return true;
+    return false;
+}
+
 bool read_nccl_line(struct nccl_lines *lines, struct line *line, struct parsed_error *error)
 {
     /* With no error to quote, PyTorch leaves that line empty. */
-    if (lines->heading_line && line->number == lines->heading_line + 1 && !line->exception &&
-        !(line->keywords & (KEYWORD_FRAME | KEYWORD_NCCL)))
+    bool follows_heading = lines->heading_line && line->number == lines->heading_line + 1;
+    if (follows_heading && !line->exception && !(line->keywords & KEYWORD_FRAME) &&
+        !has_own_heading(line))
         keep_reason(lines, line->text, true);
     EACH_HIT (hit, line, KEYWORD_NCCL) {
+        bool bare = hit->row >= FIRST_BARE;
+        if (bare && (follows_heading || hit->start != line->text))
+            continue;
         if (hit->row == HEADING) {
             keep_reason(lines, hit->end, true);
             lines->heading_line = hit->end == line->end ? line->number : 0;
             line_follow(line, 1);
         } else if (hit->row == RETRY && nccl_trouble_in(hit->end) != NCCL_TROUBLE_UNREACHABLE) {
             return false;
-        } else if (keep_reason(lines, hit->end, false) != NCCL_TROUBLE_UNSTATED) {
+        } else if (keep_reason(lines, bare ? hit->start : hit->end, false) !=
+                       NCCL_TROUBLE_UNSTATED &&
+                   !(bare && line->keywords & KEYWORD_PHRASE)) {
             *error = (struct parsed_error){.phrase = &warning,
                                            .symptom = warning.symptom,
                                            .code = UNKNOWN,

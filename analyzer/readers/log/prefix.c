@@ -28,6 +28,7 @@ static struct pattern prefixes = PATTERN(
     "|\\[pod/[^\\] ]{1,200}+\\]"                                      /* kubectl logs --prefix */
     "|\\((?=[^)]{0,95}+\\))[^)]*?pid=\\d[^)]*+\\):?"                  /* Ray: (Worker pid=7) */
     "|(?=[-\\d:/.,+TZ]{8})\\d++[-\\d:/.,+TZ]++(?= )"                  /* a date or a time */
+    "|\\d\\d-\\d\\d \\d\\d:\\d\\d:\\d\\d \\[?[\\w./-]++:\\d++\\]"       /* vLLM's time and place */
     "|\\d++\\.\\ds ++\\d++(?= |$)"                                    /* Kaggle: seconds, and a count */
     "|std(?:err|out) [FP](?= )"                                       /* a container runtime's file */
     "|[A-S]\\w\\w [ \\d]\\d \\d\\d:\\d\\d:\\d\\d .{0,78}?:(?= )"      /* syslog and journalctl */

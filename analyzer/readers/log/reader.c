@@ -292,7 +292,8 @@ static void read_job_line(struct reader *reader, struct line *line, bool hurry,
     read_setup(reader, line, read_traceback(&reader->tracebacks, line));
     if (!line->is_source)
         read_events(reader, line, hurry, effect);
-    learn_opening(&reader->breaks, &reader->matcher, line);
+    learn_opening(&reader->breaks, &reader->matcher, line,
+                  reader->runs.current->end.state != RUN_GOES_ON);
 }
 
 struct line_effect reader_read_line(struct reader *reader, char *text, struct line_place place,

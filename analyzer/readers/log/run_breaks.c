@@ -58,11 +58,13 @@ void add_run_break_keywords(struct matcher *matcher)
     matcher_add_all(matcher, KEYWORD_LAUNCHER, launchers_words);
 }
 
-void learn_opening(struct run_breaks *breaks, struct matcher *matcher, struct line *line)
+void learn_opening(struct run_breaks *breaks, struct matcher *matcher, struct line *line,
+                   bool after_error)
 {
     if (breaks->lines_tried >= OPENING_LINES)
         return;
-    if (line->keywords & KEYWORD_FRAME || line->exception) {
+    /* A paste may start with the error, whose other lines each rank repeats. */
+    if (after_error || line->keywords & KEYWORD_FRAME || line->exception) {
         breaks->lines_tried = OPENING_LINES;
         return;
     }

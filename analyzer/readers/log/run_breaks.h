@@ -43,7 +43,8 @@ struct run_breaks {
 void add_run_break_keywords(struct matcher *matcher);
 
 /* Runs that append to one file begin alike, so the first fit line becomes a keyword. */
-void learn_opening(struct run_breaks *breaks, struct matcher *matcher, struct line *line);
+void learn_opening(struct run_breaks *breaks, struct matcher *matcher, struct line *line,
+                   bool after_error);
 
 /* False once that line has turned out to be a common one. */
 bool opening_is_telling(const struct run_breaks *breaks);

@@ -101,6 +101,17 @@ static bool was_handled(const struct job_output *output, const struct failure *f
            output->exception.line < failure->sequence && !launcher_reports_it(output, failure);
 }
 
+/* A job that someone had to stop was running, with a GPU or without. */
+static bool was_stopped_later(const struct job_output *output, const struct failure *failure)
+{
+    LIST_EACH (ending, &output->endings)
+        if (ending->line > failure->sequence &&
+            (ending->kind == LOGGED_TIME_LIMIT || ending->kind == LOGGED_CANCEL ||
+             ending->error == HOST_ERROR_INTERRUPT))
+            return failure->severity == SEVERITY_WARNING;
+    return false;
+}
+
 static bool survived(const struct run *run, const struct process *process,
                      const struct failure *failure)
 {
@@ -121,7 +132,8 @@ static bool survived(const struct run *run, const struct process *process,
     if (failure->severity == SEVERITY_RAISED)
         return went_on && (crashed_later || output->last_raised_line > failure->sequence);
     if (symptom_is_at_start(symptom))
-        return (crashed_later && log_ends_off_gpu(run)) || only_complained(run, failure);
+        return (crashed_later && log_ends_off_gpu(run)) || only_complained(run, failure) ||
+               was_stopped_later(output, failure);
     if (runs_no_kernel(failure))
         return false;
     return (failure->severity == SEVERITY_WARNING && symptom != SYMPTOM_NO_CODE) || went_on;
