@@ -20,7 +20,8 @@ static void each_phrase_is_distinct_and_stands_for_something_real(void **state)
         const char *status = phrases[i].status;
         if (status)
             assert_true(status_code(STATUS_RUNTIME, status) > 0 ||
-                        status_code(STATUS_CUBLAS, status) > 0);
+                        status_code(STATUS_CUBLAS, status) > 0 ||
+                        status_code(STATUS_NCCL, status) > 0);
         for (size_t j = 0; j < i; j++)
             if (strcasecmp(phrases[i].words, phrases[j].words) == 0)
                 fail_msg("\"%s\" has two rows", phrases[i].words);

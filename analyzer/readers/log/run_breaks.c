@@ -148,7 +148,7 @@ static enum run_break break_before(struct run_breaks *breaks, const struct run_e
 {
     if (line->keywords & (KEYWORD_BANNER | KEYWORD_OPENING) &&
         starts_again(breaks, end, line, progress))
-        return BREAK_BY_BANNER;
+        return line->keywords & KEYWORD_BANNER ? BREAK_BY_BANNER : BREAK_BY_OPENING;
     if (end->state < RUN_RAISED)
         return NO_BREAK;
     bool gone = end->state >= RUN_CANNOT_GO_ON;

@@ -9,6 +9,7 @@ enum run_break {
     NO_BREAK,
     BREAK_BY_EXCEPTION, /* a second uncaught exception, which may also be another rank's */
     BREAK_BY_PROGRESS,  /* steps after a process's end, which may also be its other stream */
+    BREAK_BY_OPENING,   /* the first line of the log again */
     BREAK_BY_BANNER,
 };
 

@@ -38,16 +38,20 @@ static bool is_new_run(const struct stretch *stretch, const struct run_summary *
 {
     const struct run_end *end = &stretch->end;
     bool has_own_end = end->has_own_end || stretch->timeouts.list.count;
+    bool is_quiet_run =
+        end->state == RUN_GOES_ON && last_line - stretch->first_line_in_file >= SHORTEST_QUIET_RUN;
     switch (stretch->began_by) {
     case BREAK_BY_EXCEPTION:
         return !end->several;
     case BREAK_BY_PROGRESS:
         /* With its stdout put after its stderr, a job seems to fail first and to work later. */
         return has_own_end || !before->failed || (before->had_progress && end->state != RUN_ENDED);
-    default:
+    case BREAK_BY_OPENING:
+        /* The first line may be a warning that comes again as the job winds up. */
         return has_own_end || went_on_since(stretch->progress_before, progress) ||
-               (end->state == RUN_GOES_ON &&
-                last_line - stretch->first_line_in_file >= SHORTEST_QUIET_RUN);
+               (!before->failed && is_quiet_run);
+    default:
+        return has_own_end || went_on_since(stretch->progress_before, progress) || is_quiet_run;
     }
 }
 
@@ -108,9 +112,9 @@ void break_runs(struct log_runs *runs, enum run_break sign, const struct line *l
 {
     struct run_end end = runs->current->end;
     if (end.state == RUN_GOES_ON ||
-        (sign == BREAK_BY_BANNER && went_far_since(end.progress, progress)))
+        (sign >= BREAK_BY_OPENING && went_far_since(end.progress, progress)))
         end.progress = progress;
-    close_stretch(runs, sign == BREAK_BY_BANNER ? line->number_in_file - 1 : end.line_in_file,
+    close_stretch(runs, sign >= BREAK_BY_OPENING ? line->number_in_file - 1 : end.line_in_file,
                   end.progress);
     runs->current = stretch_create();
     runs->current->began_by = sign;

@@ -85,7 +85,7 @@ static bool was_raised(const struct survey *survey, const struct process_ending 
     if (raised_before_request(survey->job, ending))
         return true;
     if (ending->status != UNKNOWN)
-        return at_top || !exception->went_far;
+        return at_top || !(ending->status == 1 ? exception->went_far : exception->went_on);
     if (is_silent(ending))
         return (at_top ? !exception->went_far : !exception->went_on) &&
                survey->job->request.kind <= REQUEST_SIGNAL &&

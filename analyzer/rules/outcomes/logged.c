@@ -112,6 +112,18 @@ static bool was_stopped_later(const struct job_output *output, const struct fail
     return false;
 }
 
+/* A kernel asserts as it runs, and the job hears of it only with the next error that it raises. */
+static bool is_raised_late(const struct job_output *output, const struct process *process,
+                           const struct failure *failure)
+{
+    if (failure->symptom != SYMPTOM_ASSERTION || output->last_raised_line <= failure->sequence)
+        return false;
+    LIST_EACH (other, &process->failures)
+        if (other->severity == SEVERITY_RAISED && other->went_far)
+            return false;
+    return true;
+}
+
 static bool survived(const struct run *run, const struct process *process,
                      const struct failure *failure)
 {
@@ -122,7 +134,7 @@ static bool survived(const struct run *run, const struct process *process,
     if (symptom == SYMPTOM_BAD_EXTENSION)
         return did_without_extension(output, process, failure);
     if (came_at_teardown(output, failure) || was_handled(output, failure) ||
-        (was_left_behind(output, failure) &&
+        (was_left_behind(output, failure) && !is_raised_late(output, process, failure) &&
          (!symptom_is_at_start(symptom) || failure->severity == SEVERITY_RAISED) &&
          !runs_no_kernel(failure)))
         return true;
