@@ -15,6 +15,7 @@ MISSED = {
     # The wanted words are only in the report's quotation, which the scorer leaves out.
     "deepspeed-argparse.log",
     "inductor-ptxas-sm120.log",
+    "raw-bad-argument.log",
     "vllm-unwritable-triton-cache.log",
     # The unwanted words are in the Skip row, which advises against them.
     "tf-libdevice.log",
@@ -25,7 +26,6 @@ MISSED = {
     "wsl-nccl-shm-oom.log",
     "xformers-head-dim-512.log",
     # These get no rank, or no line.
-    "scatter-root-absent.log",
     "torchrun-rank0-sigkill-on-save.log",
     "windows-input0-assert.log",
 }

@@ -17,10 +17,9 @@ static const struct phrase warning = {.words = "NCCL WARN", .symptom = SYMPTOM_N
 void add_nccl_keywords(struct matcher *matcher)
 {
     matcher_add_all(matcher, KEYWORD_NCCL,
-                    WORDS("Last error:", "NCCL WARN ",
-                          "NCCL INFO socketPollConnect: ", "Duplicate GPU detected",
-                          "socketStartConnect: ", "NET/IB : Got completion",
-                          "NET/IB: Got completion", "Error while creating shared memory segment"));
+                    WORDS("Last error:", "NCCL WARN ", "NCCL INFO socketPollConnect: ",
+                          "Duplicate GPU detected", "socketStartConnect: ", "NET/IB",
+                          "Error while creating shared memory segment"));
 }
 
 /* A closed connection follows from any other trouble, and healthy jobs get other warnings. */

@@ -187,8 +187,9 @@ void size_logged_groups(struct ranked_job *job)
     LIST_EACH (each, &job->groups) {
         struct group *group = *each;
         /* A group that is a part of the job has half of its ranks at most. */
-        bool whole = group->example->of_all_ranks ||
-                     (int64_t)group->members.count * 2 > highest + 1 || highest == 1;
+        bool whole = (int64_t)group->members.count * 2 > highest + 1 || highest == 1;
+        LIST_EACH (member, &group->members)
+            whole |= (*member)->view->of_all_ranks;
         if (whole && !group->ambiguous && group->size <= highest)
             group->size = highest + 1;
     }

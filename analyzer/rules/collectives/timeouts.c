@@ -1,5 +1,6 @@
 /* A log shows only the call that each rank gave up on, and nothing of a rank that printed none. */
 #include <inttypes.h>
+#include <signal.h>
 
 #include "analyzer/rules/collectives/blame.h"
 
@@ -102,19 +103,36 @@ static struct job_rank *unheard_rank(struct ranked_job *job, int64_t number)
     return rank;
 }
 
+/* A watchdog aborts its rank, and the launcher says so even where the rank's own lines are cut. */
+static bool *find_aborted(const struct ranked_job *job, int64_t size)
+{
+    bool *aborted = arena_alloc(job->arena, (size_t)size);
+    LIST_EACH (logged, &job->run->facts->output.endings)
+        if (logged->kind == LOGGED_STATUS && logged->signal == SIGABRT && logged->rank >= 0 &&
+            logged->rank < size)
+            aborted[logged->rank] = true;
+    return aborted;
+}
+
 /* Where half of the ranks or more are silent, the log is one host's, or a part of the whole. */
 static rank_set find_unheard(struct ranked_job *job, const struct rank_wait *wait)
 {
     const struct group *group = wait->group;
     rank_set unheard = {0};
-    int64_t heard = (int64_t)group->members.count, size = group->size;
+    int64_t size = group->size, silent = 0;
+    if (!holds_all_ranks(group) || is_transfer(wait->call) || size <= (int64_t)group->members.count)
+        return unheard;
+    bool *heard = find_aborted(job, size);
+    for (int64_t number = 0; number < size; number++) {
+        heard[number] |= member_of(group, number) != NULL;
+        silent += !heard[number];
+    }
     bool is_known_pair =
         size == 2 && (job->run->facts->output.world_size == 2 || group->example->size == 2);
-    if (!holds_all_ranks(group) || is_transfer(wait->call) || size <= heard ||
-        (size - heard >= heard && !is_known_pair))
+    if (silent * 2 >= size && !is_known_pair)
         return unheard;
     for (int64_t number = 0; number < size; number++)
-        if (!member_of(group, number))
+        if (!heard[number])
             add_rank(job->arena, &unheard, unheard_rank(job, number));
     return unheard;
 }
