@@ -83,7 +83,8 @@ def test_a_library_that_only_called_the_failing_code_is_not_blamed():
 
 
 def test_a_kernel_for_hopper_on_another_gpu():
-    line = "CUDA error (/w/xformers/flash-attention/hopper/flash_fwd_launch_template.h:188): invalid argument"
+    line = "CUDA error (/w/xformers/flash-attention/hopper/flash_fwd_launch_template.h:188): "
+    line += "invalid argument"
     assert judge(line, "GPU 0: NVIDIA GeForce RTX 5090")["cause"] == "arch-mismatch"
     assert judge(line, "GPU 0: NVIDIA H100")["cause"] == "unknown"
 

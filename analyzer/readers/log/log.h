@@ -7,11 +7,7 @@
 #pragma once
 
 #include "analyzer/facts/facts.h"
-
-enum {
-    LOG_AS_ONE_RUN,
-    LAST_RUN,
-};
+#include "analyzer/readers/log/wanted_run.h"
 
 /*
  * These give NULL, or a message that names the input and says why it is no log: unreadable, empty

@@ -11,12 +11,12 @@
 #include "analyzer/readers/log/gpus.h"
 #include "analyzer/readers/log/hints.h"
 #include "analyzer/readers/log/keywords.h"
-#include "analyzer/readers/log/log.h"
 #include "analyzer/readers/log/own_output.h"
 #include "analyzer/readers/log/packages.h"
 #include "analyzer/readers/log/prefix.h"
 #include "analyzer/readers/log/programs.h"
 #include "analyzer/readers/log/runs.h"
+#include "analyzer/readers/log/wanted_run.h"
 #include "analyzer/readers/log/wraps.h"
 #include "analyzer/readers/log/xid.h"
 

@@ -394,7 +394,8 @@ static bool explain_unclear(const struct explanation *it)
     if (silent && it->job->several && !silent->process->collectives.known) {
         NOTE(unchecked, MAY_HAVE_HUNG);
         limit_confidence(it->verdict, CONFIDENCE_POSSIBLE);
-    } else if (silent && count == 1 && !silent->process->watch && silent->process->live_work == UNKNOWN) {
+    } else if (silent && count == 1 && !silent->process->watch &&
+               silent->process->live_work == UNKNOWN) {
         NOTE(unchecked, MAY_HAVE_WAITED_FOR_GPU);
         limit_confidence(it->verdict, CONFIDENCE_POSSIBLE);
     }
