@@ -113,11 +113,30 @@ static bool parse_options(int argc, char **argv, struct request *request)
     return good;
 }
 
+static void show_stacks_so_far(struct facts *facts, const void *context)
+{
+    const struct request *request = context;
+    if (!request->json && isatty(STDOUT_FILENO)) {
+        print_diagnosis(stdout, &facts->arena, judge(&facts->arena, facts)->stalls,
+                        request->verbose);
+        putchar('\n');
+        fflush(stdout);
+    }
+    complain("without the shim, a job is stuck once its stacks have stood still for %g s "
+             "(--stuck-after). Watching them now; Ctrl-C stops",
+             request->options.stuck_after);
+}
+
 static int attach(void *context)
 {
     const struct request *request = context;
     struct facts facts = {0};
-    struct sampler *sampler = sampler_open(&facts, request->options);
+    struct sampler_options options = request->options;
+    if (isatty(STDERR_FILENO)) {
+        options.before_waiting = show_stacks_so_far;
+        options.context = request;
+    }
+    struct sampler *sampler = sampler_open(&facts, options);
     if (request->all)
         sampler_add_all(sampler);
     else

@@ -1,10 +1,13 @@
 """Each state of a C job on the simulated device, with the shim and without."""
 
+import itertools
 import os
 import signal
+import subprocess
 
 import pytest
 
+import harness
 from attach.watching import (
     QUICK,
     STEPS,
@@ -256,3 +259,19 @@ def test_one_job_is_not_blamed_for_anothers_collective(jobs):
         "rank 0 is stuck outside CUDA",
         "rank 0 is waiting in a collective",
     ]
+
+
+def test_on_a_terminal_the_stacks_come_before_the_wait(jobs):
+    job = jobs.blocked("search", "cudnnFind*:block=sleep", shim=False)
+    master, terminal = os.openpty()
+    command = [harness.ANALYZER, "attach", "--stuck-after", "600", str(job.pid)]
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        try:
+            with open(master) as screen:
+                shown = "".join(itertools.takewhile(lambda line: "Ctrl-C" not in line, screen))
+                assert process.poll() is None
+        finally:
+            process.kill()
+    assert "NOT STUCK YET" in shown and "searching cuDNN's algorithms" in shown
+    assert f"thread {job.pid} " in shown and "cudnnFind" in shown

@@ -17,21 +17,21 @@ struct lookup {
 };
 
 struct namer {
-    struct arena arena;
+    struct arena *arena;
     LIST(struct lookup) lookups;
 };
 
 static void look_up_symbols(void *context)
 {
     struct namer *namer = context;
-    struct symbols symbols = {.arena = &namer->arena, .trust_paths = true};
+    struct symbols symbols = {.arena = namer->arena, .trust_paths = true};
     struct table files = {0}; /* so that the ranks share one reading of each library */
     LIST_EACH (lookup, &namer->lookups) {
         char key[4200];
         snprintf(key, sizeof key, "%" PRIu64 "%s", lookup->mapping->inode, lookup->mapping->path);
-        struct table_entry *file = table_text_entry(&namer->arena, &files, key);
+        struct table_entry *file = table_text_entry(namer->arena, &files, key);
         if (!file->value)
-            file->value = (void *)remote_file_path(&namer->arena, lookup->pid, lookup->mapping);
+            file->value = (void *)remote_file_path(namer->arena, lookup->pid, lookup->mapping);
         lookup->symbol = symbol_at(&symbols, file->value, NULL, lookup->address);
     }
     symbols_close(&symbols);
@@ -50,7 +50,7 @@ static void want_symbols(struct namer *namer, const struct target *target, bool 
             /* A return address follows its call, which may be the last thing in a function. */
             uint64_t address = frame->offset - (frame != thread->backtrace.items);
             if (found)
-                *LIST_PUSH(&namer->arena, &namer->lookups) =
+                *LIST_PUSH(namer->arena, &namer->lookups) =
                     (struct lookup){frame, target->pid, found, address, NULL};
         }
 }
@@ -58,7 +58,10 @@ static void want_symbols(struct namer *namer, const struct target *target, bool 
 void name_native_frames(struct sampler *sampler)
 {
     struct namer *namer = arena_alloc(&sampler->arena, sizeof *namer);
-    sampler->symbols = &namer->arena;
+    /* A look-up that never returned may still be using the earlier arena. */
+    if (!sampler->symbols || sampler->abandoned)
+        sampler->symbols = arena_alloc(&sampler->arena, sizeof *sampler->symbols);
+    namer->arena = sampler->symbols;
     /* The CUDA frames decide the diagnosis, so they come first in case the time runs out. */
     for (int of_cuda = 1; of_cuda >= 0; of_cuda--)
         LIST_EACH (target, &sampler->targets)

@@ -1,6 +1,4 @@
 /* Takes the samples: two of the live state where there is one, else as many as it takes to tell. */
-#include <unistd.h>
-
 #include "analyzer/base/clock.h"
 #include "analyzer/facts/live_movement.h"
 #include "analyzer/readers/classify.h"
@@ -161,36 +159,6 @@ static void sample_again(struct sampler *sampler, struct target *target, bool sl
     note_movement(process);
 }
 
-static void take_later_samples(struct sampler *sampler)
-{
-    const struct sampler_options *options = &sampler->options;
-    double start = seconds_now(), last_slow = start;
-    double left = sampler->deadline - start;
-    double end = sampler->deadline - (left < 8 ? left * 0.4 : 3); /* symbols have yet to be read */
-    for (bool announced = false, more = true; more;) {
-        sleep_seconds(options->interval < tick ? options->interval : tick);
-        double now = seconds_now();
-        bool slow = now - last_slow >= slow_tick;
-        if (slow)
-            last_slow = now;
-        more = false;
-        LIST_EACH (target, &sampler->targets) {
-            sample_again(sampler, *target, slow, false);
-            more |= !(*target)->gone && now - start < options->interval;
-            more |= needs_longer(sampler, *target, now - start);
-        }
-        more &= seconds_now() < end;
-        if (more && !announced && now - start > hidden_patience + 1 && isatty(STDERR_FILENO)) {
-            complain("nothing has moved yet; without the shim it takes up to %g s to call that "
-                     "stuck (--stuck-after sets the time)",
-                     options->stuck_after);
-            announced = true;
-        }
-    }
-    LIST_EACH (target, &sampler->targets)
-        sample_again(sampler, *target, true, true);
-}
-
 static void take_first_sample(struct sampler *sampler)
 {
     LIST_EACH (target, &sampler->targets) {
@@ -277,6 +245,55 @@ void sampler_read_stacks(struct sampler *sampler, bool thorough)
         if (thorough && !(*target)->gone)
             find_unseen_work(sampler, *target);
     hand_over(sampler, SAMPLED_BY_RUN);
+}
+
+static bool is_any_still(const struct sampler *sampler)
+{
+    LIST_EACH (target, &sampler->targets)
+        if (is_followed_by_stacks(*target) && movement_of((*target)->sampled).kind == MOVEMENT_NONE)
+            return true;
+    return false;
+}
+
+static void show_first_stacks(struct sampler *sampler)
+{
+    if (!sampler->options.before_waiting)
+        return;
+    LIST_EACH (target, &sampler->targets)
+        if ((*target)->sampled->has_live)
+            pair_calls_with_threads((*target)->sampled);
+    name_native_frames(sampler);
+    classify_processes(sampler);
+    hand_over(sampler, SAMPLED_BY_ATTACH);
+    sampler->options.before_waiting(sampler->facts, sampler->options.context);
+}
+
+static void take_later_samples(struct sampler *sampler)
+{
+    const struct sampler_options *options = &sampler->options;
+    double start = seconds_now(), last_slow = start;
+    double left = sampler->deadline - start;
+    double end = sampler->deadline - (left < 8 ? left * 0.4 : 3); /* symbols have yet to be read */
+    for (bool announced = false, more = true; more;) {
+        sleep_seconds(options->interval < tick ? options->interval : tick);
+        double now = seconds_now();
+        bool slow = now - last_slow >= slow_tick;
+        if (slow)
+            last_slow = now;
+        more = false;
+        LIST_EACH (target, &sampler->targets) {
+            sample_again(sampler, *target, slow, false);
+            more |= !(*target)->gone && now - start < options->interval;
+            more |= needs_longer(sampler, *target, now - start);
+        }
+        more &= seconds_now() < end;
+        if (more && !announced && now - start >= options->interval && is_any_still(sampler)) {
+            show_first_stacks(sampler);
+            announced = true;
+        }
+    }
+    LIST_EACH (target, &sampler->targets)
+        sample_again(sampler, *target, true, true);
 }
 
 void sampler_read_all(struct sampler *sampler)

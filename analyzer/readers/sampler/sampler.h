@@ -15,6 +15,10 @@ struct sampler_options {
     double stuck_after, interval, timeout;
     enum native_stacks native;
     bool for_run; /* it complains of nothing, and follows only processes with a live state */
+    /* Called once, with the facts ready for judge(), if stacks must be watched for long; or NULL.
+     */
+    void (*before_waiting)(struct facts *facts, const void *context);
+    const void *context;
 };
 
 struct sampler;
