@@ -9,10 +9,11 @@ FOLDER = Path("analyzer/knowledge/catalogue")
 TOKEN = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|##|\S""", re.S)
 DEFINE = re.compile(r"(?m)^#\s*define (?:.*\\\n)*.*")
 
-PAGE_START = """# Findings
+PAGE_START = """# Causes and findings
 
-`verdict.finding` says what was found, more closely than the [cause](verdicts.md) does. An id keeps
-its meaning from release to release, so a script can test it; new ones may be added. The action is
+Every [verdict](verdicts.md) has one cause, and below it one finding, which says more closely what was
+found. They are `verdict.cause` and `verdict.finding` in the JSON. A finding's id keeps its meaning
+from release to release, so a script can test it; new ones may be added. The action in the tables is
 the usual one: a verdict that is in doubt may give `investigate`.
 
 <!-- `make docs` writes this page from analyzer/knowledge/catalogue/. -->"""
@@ -67,7 +68,7 @@ def without_defines(code: str) -> str:
 
 
 def rows(kind: str) -> list[Call]:
-    """The CAUSE, FINDING or SENTENCE rows."""
+    """The CAUSE, FINDING, SENTENCE or STEP rows."""
     files = sorted(FOLDER.rglob("*.def"))
     calls = (c for file in files for c in calls_in(without_defines(file.read_text("utf-8")), file))
     return [call for call in calls if call.name == kind]
@@ -84,7 +85,11 @@ def findings_page() -> str:
     tables = (
         f"## {name}\n\n" + "\n".join(heading + lines) for name, lines in groups.items() if lines
     )
-    return "\n\n".join([PAGE_START, *tables])
+    meanings = [f"| `{row.text(1)}` | {row.text(2)} | {row.text(3)} |" for row in rows("CAUSE")]
+    defined = "\n".join(
+        ["## Causes\n", "| cause | headline | meaning |", "|---|---|---|", *meanings]
+    )
+    return "\n\n".join([PAGE_START, defined, *tables])
 
 
 if __name__ == "__main__":

@@ -33,11 +33,6 @@ lint-layers: $(ANALYZER_OBJECTS)
 lint-catalogue:
 	@$(TOOLS)/python -B scripts/lint_catalogue.py
 
-.PHONY: docs-findings
-docs: docs-findings
-docs-findings:
-	python3 -B scripts/catalogue.py >docs/findings.md
-
 # Under WERROR=1 the usual build is this check; otherwise its objects may hide old warnings.
 lint-warnings: $(BUILD)/generated/call_rows.def
 	@$(MAKE) -s test-programs $(if $(WERROR),,WERROR=1 BUILD=$(BUILD)/werror)

@@ -3,7 +3,7 @@
 static const struct {
     const char *name, *title;
 } causes[] = {
-#define CAUSE(constant, name, title) {name, title},
+#define CAUSE(constant, name, title, meaning) {name, title},
 #include "analyzer/knowledge/catalogue/index.def"
 };
 
