@@ -11,10 +11,10 @@ DEFINE = re.compile(r"(?m)^#\s*define (?:.*\\\n)*.*")
 
 PAGE_START = """# Causes and findings
 
-Every [verdict](verdicts.md) has one cause, and below it one finding, which says more closely what was
-found. They are `verdict.cause` and `verdict.finding` in the JSON. A finding's id keeps its meaning
-from release to release, so a script can test it; new ones may be added. The action in the tables is
-the usual one: a verdict that is in doubt may give `investigate`.
+Every [verdict](verdicts.md) has one cause, and below it one finding, which says more closely what
+was found. They are `verdict.cause` and `verdict.finding` in the JSON. A finding's id keeps its
+meaning from release to release, so a script can test it; new ones may be added. The action in the
+tables is the usual one: a verdict that is in doubt may give `investigate`.
 
 <!-- `make docs` writes this page from analyzer/knowledge/catalogue/. -->"""
 

@@ -11,8 +11,8 @@ Search this page for a few words of your error. It gives the causes that such an
 the commonest first; [the causes](findings.md#causes) are defined with the findings. The order is a
 judgement from public reports, and no measured frequency.
 
-`cudnnwatch report train.log` does better than this page, since it [reads the whole log](logs.md): the
-first error, the GPU, the versions, and whether the job went on. Common words, such as "out of
+`cudnnwatch report train.log` does better than this page, since it [reads the whole log](logs.md):
+the first error, the GPU, the versions, and whether the job went on. Common words, such as "out of
 memory", count there only if the line is about the GPU.
 
 <!-- `make docs` writes this page from analyzer/knowledge/ and common/statuses.def. -->"""
