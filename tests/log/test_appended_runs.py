@@ -34,6 +34,18 @@ RUNS = {
         [BANNER, traceback(OOM), torchrun(0, {0: 1}), BANNER, traceback("KeyError: 'lr'")],
         ("none.host-error", True),
     ),
+    "a launcher with no banner sums up again": (
+        [traceback(OOM, rank=1), torchrun(1, {0: -15, 1: 1}), torchrun(0, {0: -9, 1: -15})],
+        ("none.killed", True),
+    ),
+    "its ranks fail in another way": (
+        [traceback(ECC, rank=1), torchrun(1, {1: 1}), traceback(OOM, rank=0), torchrun(0, {0: 1})],
+        ("oom.gpu-full", True),
+    ),
+    "a summary that is printed twice is one run's": (
+        [traceback(OOM, rank=1), torchrun(1, {1: 1}), torchrun(1, {1: 1})],
+        ("oom.gpu-full", False),
+    ),
     "the first line comes again": (
         [OPENING, traceback(OOM), OPENING, steps(3)],
         ("none.no-failure", True),

@@ -193,6 +193,14 @@ def test_nccls_own_words(reason, finding, cure):
         assert [failure["requested_device"] for failure in result["failures"]] == [None]
 
 
+def test_the_rank_that_was_told_of_the_failed_link_is_named():
+    head = "[rank{0}]:[E102 06:39:05.3 a.cpp:612] terminated with exception: NCCL error: {1}"
+    remote = "remote process exited or there was a network error"
+    link = "NET/IB: Got completion from peer 10.0.0.2<4> with status=12 opcode=0"
+    lines = [head.format(1, remote), head.format(0, remote), head.format(2, remote)]
+    assert gist(*lines, "Last error:", link)[::2] == ("network-fault.link", 2)
+
+
 def test_an_error_of_nccls_gives_way_to_the_rank_that_died():
     lost = traceback(NCCL_ERROR.format("Connection closed by remote peer box<1>"), rank=0)
     assert gist(traceback("KeyError: 'lr'", rank=1), lost)[::2] == ("none.host-error", 1)

@@ -58,4 +58,4 @@ def torchrun(first, codes, stopped=()):
             f"  rank      : {rank} (local_rank: {rank})",
             f"  exitcode  : {codes[rank]} (pid: {100 + rank})",
         ]
-    return "\n".join(rows)
+    return "\n".join([*rows, "=" * 60])

@@ -66,7 +66,9 @@ static void describe(struct facts *facts, struct process *process, struct failur
     failure->quote = logged->first_line_length ? quote_of(arena, first_line) : NULL;
     failure->python = stack_frames(arena, logged->stack);
     failure->kernel = dumped_kernel(&facts->output, logged->rank, error->status);
-    failure->reason = arena_strdup(arena, logged->reason);
+    if (!logged->reason_has_rank || process->rank == logged->reason_rank ||
+        process->rank == UNKNOWN)
+        failure->reason = arena_strdup(arena, logged->reason);
     failure->shapes = cudnn_log_shapes(arena, logged->cudnn_call);
     /* No later failure can have come of a dead context that the job has left behind. */
     if (!failure->went_far || !symptom_is_sticky(failure->symptom))

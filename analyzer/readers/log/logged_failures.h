@@ -17,6 +17,8 @@ struct logged_failure {
     size_t first_line_length; /* of the message; 0 if it is not worth quoting */
     char *stack;              /* a stack_text's rows, or NULL */
     const char *reason;
+    bool reason_has_rank; /* it holds only if this failure turns out to be of `reason_rank` */
+    int64_t reason_rank;
     const struct cudnn_call *cudnn_call; /* or NULL */
 };
 

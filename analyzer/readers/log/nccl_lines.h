@@ -13,6 +13,8 @@ struct nccl_lines {
     int64_t heading_line;           /* of the latest "Last error:" */
     char reason[NCCL_REASON_BYTES]; /* the one that says most */
     int worth;
+    int64_t rank;                         /* that was told it, or UNKNOWN */
+    int64_t prefixed_rank, prefixed_line; /* of the latest line that has one */
 };
 
 void add_nccl_keywords(struct matcher *matcher);
@@ -20,5 +22,5 @@ void add_nccl_keywords(struct matcher *matcher);
 /* True if the line is a warning that names a trouble, which `error` then describes. */
 bool read_nccl_line(struct nccl_lines *lines, struct line *line, struct parsed_error *error);
 
-/* Ranks fail together, and often only one of them is told why. */
+/* Ranks fail together, and often only one is told why. If it is not known which, all get that. */
 void give_nccl_reasons(const struct nccl_lines *lines, struct logged_failures *failures);

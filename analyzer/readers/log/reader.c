@@ -271,6 +271,7 @@ static void read_events(struct reader *reader, struct line *line, bool hurry,
     if (tells_of_finish(line))
         keep_finish(stretch, line);
     add_progress(&stretch->failures.progress, effect->progress);
+    note_summary(&stretch->end, &stretch->endings.summary, line);
     note_run_end(&stretch->end, line, ending, effect->failure, stretch->failures.progress);
 }
 

@@ -1,5 +1,6 @@
 #include "analyzer/readers/log/run_breaks.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "analyzer/knowledge/phrase_needs.h"
@@ -9,6 +10,7 @@ enum {
     OPENING_LINES = 6,
     SHORTEST_OPENING = 14,
     LAUNCHERS_BANNERS = 5, /* the first of those below */
+    SUMMARY_LINES = 200,   /* from its last rank to its end */
     MOST_OPENINGS = 64,    /* in one run, as when each rank of a few hosts prints it */
 };
 
@@ -50,6 +52,7 @@ static struct pattern never_started = PATTERN(
 /* A script that starts the job has its own words for the job's failure. */
 static struct pattern passes_on = PATTERN(
     "(?i)exit|return.?code|fail|died|terminat|process|worker|timed? ?out|connect|server");
+static struct pattern of_a_new_end = PATTERN("closing signal|failed \\(exitcode|Fatal Python error|what\\(\\):");
 // clang-format on
 
 void add_run_break_keywords(struct matcher *matcher)
@@ -110,7 +113,7 @@ static bool starts_again(struct run_breaks *breaks, const struct run_end *end, s
     breaks->openings_in_run += opens;
     /* A run that was killed leaves no ending, but no host's launcher starts after the first steps.
      */
-    if (end->state == RUN_GOES_ON)
+    if (end->state == RUN_GOES_ON && !end->follows_summary)
         return repeated && by_launcher && went_on_since(end->progress, progress);
     return repeated || (opens && (alone || end->state == RUN_ENDED));
 }
@@ -164,10 +167,32 @@ static enum run_break break_before(struct run_breaks *breaks, const struct run_e
                : NO_BREAK;
 }
 
+/* A script or a scheduler may still pass on the launcher's failure. */
+static bool is_fresh_trouble(const struct line *line)
+{
+    return (line->exception || line->keywords & (KEYWORD_ASSERTION | KEYWORD_TIMEOUT) ||
+            (line->keywords & KEYWORD_ENDING && line_matches(line, &of_a_new_end, NULL))) &&
+           !(line->keywords & KEYWORD_LAUNCHER);
+}
+
+void note_summary(struct run_end *end, const struct launcher_summary *summary, struct line *line)
+{
+    if (summary->line == line->number && summary->root_cause &&
+        summary->rank == summary->local_rank) {
+        end->summary = IN_SUMMARY;
+        line_follow(line, SUMMARY_LINES);
+    } else if (end->summary == IN_SUMMARY && text_starts_with(line->text, "====")) {
+        end->summary = AFTER_SUMMARY;
+        end->line_in_file = line->number_in_file;
+    }
+}
+
 enum run_break find_run_break(struct run_breaks *breaks, struct run_end *end, struct line *line,
                               const struct stack_text *stack, struct progress progress)
 {
     enum run_break found = break_before(breaks, end, line, stack, progress);
+    if (!found && end->summary == AFTER_SUMMARY && is_fresh_trouble(line))
+        found = BREAK_BY_SUMMARY;
     if (found && opening_is_telling(breaks))
         breaks->openings_in_run = (line->keywords & KEYWORD_OPENING) != 0;
     end->several |= !found && line->rank > 0;
@@ -220,6 +245,8 @@ void note_run_end(struct run_end *end, const struct line *line, const struct kep
         return;
     end->several |= ending && (ending->kind == LOGGED_PEER_LOST || ending->kind == LOGGED_STOP ||
                                ending->local_rank > 0 || ending->rank > 0);
+    end->was_killed |= ending && ending->kind == LOGGED_STATUS && ending->signal != UNKNOWN &&
+                       ending->signal != SIGTERM && ending->signal != SIGABRT;
     enum run_stage state = state_after(line, ending, failure);
     if (state == RUN_GOES_ON)
         return;

@@ -37,12 +37,19 @@ static bool is_new_run(const struct stretch *stretch, const struct run_summary *
                        int64_t last_line, struct progress progress)
 {
     const struct run_end *end = &stretch->end;
-    bool has_own_end = end->has_own_end || stretch->timeouts.list.count;
+    bool has_own_end = end->has_own_end || stretch->timeouts.list.count ||
+                       (end->was_killed && end->summary != NO_SUMMARY);
     bool is_quiet_run =
         end->state == RUN_GOES_ON && last_line - stretch->first_line_in_file >= SHORTEST_QUIET_RUN;
     switch (stretch->began_by) {
     case BREAK_BY_EXCEPTION:
         return !end->several;
+    case BREAK_BY_SUMMARY:
+        if (end->summary != NO_SUMMARY && has_own_end)
+            return true;
+        if (!went_far_since(stretch->progress_before, progress))
+            return false;
+        __attribute__((fallthrough));
     case BREAK_BY_PROGRESS:
         /* With its stdout put after its stderr, a job seems to fail first and to work later. */
         return has_own_end || !before->failed || (before->had_progress && end->state != RUN_ENDED);
@@ -122,6 +129,7 @@ void break_runs(struct log_runs *runs, enum run_break sign, const struct line *l
     runs->current->progress_before = end.progress;
     runs->current->failures.progress = runs->current->failures.progress_at_failure = progress;
     runs->current->end.progress = end.progress;
+    runs->current->end.follows_summary = sign == BREAK_BY_SUMMARY;
     runs->stretches++;
 }
 
