@@ -67,11 +67,14 @@ def without_defines(code: str) -> str:
     return DEFINE.sub(lambda define: "\n" * define[0].count("\n"), code)
 
 
+def table_rows(file: Path, *kinds: str) -> list[Call]:
+    code = without_defines(file.read_text("utf-8"))
+    return [call for call in calls_in(code, file) if call.name in kinds]
+
+
 def rows(kind: str) -> list[Call]:
     """The CAUSE, FINDING, SENTENCE or STEP rows."""
-    files = sorted(FOLDER.rglob("*.def"))
-    calls = (c for file in files for c in calls_in(without_defines(file.read_text("utf-8")), file))
-    return [call for call in calls if call.name == kind]
+    return [row for file in sorted(FOLDER.rglob("*.def")) for row in table_rows(file, kind)]
 
 
 def findings_page() -> str:

@@ -3,7 +3,11 @@
 import re
 from pathlib import Path
 
-from catalogue import Call, calls_in, rows, without_defines
+from catalogue import rows, table_rows
+
+SYMPTOMS = Path("analyzer/knowledge/symptoms.def")
+STATUSES = Path("common/statuses.def")
+PHRASES = Path("analyzer/knowledge/phrases.def")
 
 PAGE_START = """# Look up an error
 
@@ -30,11 +34,6 @@ CAUSE_CONSTANTS = {
 }
 
 
-def table_rows(path: str, *kinds: str) -> list[Call]:
-    code = without_defines(Path(path).read_text("utf-8"))
-    return [call for call in calls_in(code, Path(path)) if call.name in kinds]
-
-
 def as_code(text: str) -> str:
     return f"`` {text} ``" if "`" in text else f"`{text}`"
 
@@ -52,19 +51,19 @@ def errors_page() -> str:
     steps = {names[row.word(0)]: sentences[row.word(1)] for row in rows("STEP")}
 
     causes = {"HARMLESS": "no failure by itself: look for another error near it"}
-    for row in table_rows("analyzer/knowledge/symptoms.def", "SYMPTOM"):
+    for row in table_rows(SYMPTOMS, "SYMPTOM"):
         usual = [row.word(index) for index in range(3, len(row.arguments))]
         if usual != ["NONE"]:
             causes[row.word(0)] = ", ".join(names[CAUSE_CONSTANTS.get(c, c)] for c in usual)
 
-    symptoms = {row.word(2): row.word(3) for row in table_rows("common/statuses.def", "STATUS")}
+    symptoms = {row.word(2): row.word(3) for row in table_rows(STATUSES, "STATUS")}
     statuses = {
         status: causes[symptom]
         for status, symptom in symptoms.items()
         if symptom not in ("OTHER", "HARMLESS")
     }
     messages = {}
-    for row in table_rows("analyzer/knowledge/phrases.def", "MEANS", "SHOWS"):
+    for row in table_rows(PHRASES, "MEANS", "SHOWS"):
         symptom = symptoms[row.word(1)] if row.name == "MEANS" else row.word(1)
         if symptom in causes:
             messages[row.text(0).removesuffix("*").strip()] = causes[symptom]
