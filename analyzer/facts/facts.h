@@ -138,7 +138,9 @@ struct failure {
     struct shapes shapes;
     LIST(struct named_number) arguments;
     const char *kernel, *kernel_module;
-    const char *reason, *driver_log;
+    const char *reason;
+    text_list driver_log;
+    const char *driver_reason; /* what that log adds about this failure; or NULL */
 
     LIST(struct inner_failure) inner;
     enum context_state context;

@@ -71,8 +71,8 @@ static void describe_failure(struct verdict *verdict, const struct rule_context 
     else if (root->inner && root->symptom != SYMPTOM_NO_MEMORY)
         add_message(arena, &verdict->evidence,
                     SAY(arena, INNER_FAILURE, root->inner->call, root->inner->status));
-    if (failure->driver_log)
-        add_message(arena, &verdict->evidence, SAY(arena, DRIVER_LOG_SAYS, failure->driver_log));
+    if (failure->driver_reason)
+        add_message(arena, &verdict->evidence, SAY(arena, DRIVER_LOG_SAYS, failure->driver_reason));
 }
 
 static void leave_open(struct verdict *verdict, const struct rule_context *context,

@@ -85,6 +85,17 @@ const struct xid *find_xid(const struct rule_context *context)
     return best;
 }
 
+const struct xid *find_own_application_xid(const struct rule_context *context)
+{
+    const struct host *hosts[] = {context->host, context->run->log_host};
+    for (size_t i = 0; i < COUNT_OF(hosts) && hosts[i]; i++)
+        LIST_EACH (xid, &hosts[i]->xids)
+            if (xid->meaning->blame == XID_APPLICATION && xid->pid == context->process->pid &&
+                concerns_job(context, xid))
+                return xid;
+    return NULL;
+}
+
 bool xid_may_be_foreign(const struct rule_context *context, const struct xid *xid)
 {
     return context->process->traced && xid->pid != UNKNOWN && is_of_job(context, xid) != ANSWER_YES;

@@ -1,5 +1,7 @@
 #include "analyzer/rules/no_failure.h"
 
+#include <signal.h>
+
 #include "analyzer/facts/user_code.h"
 #include "analyzer/rules/causes/causes.h"
 #include "analyzer/rules/conclusion.h"
@@ -194,6 +196,16 @@ static const struct process *find_hardware_victim(const struct run *run,
     return NULL;
 }
 
+/* A kill can itself leave an Xid, and an exception has a cause of its own. */
+static bool ended_unexplained(const struct job_ending *ending, const struct process *process)
+{
+    const struct process_ending *origin = ending->origin;
+    return first_to_end_by_itself(ending) == process &&
+           (origin->kind == ENDING_KIND_EXIT ||
+            (origin->kind == ENDING_KIND_SIGNAL && origin->signal != SIGKILL &&
+             origin->signal != SIGTERM));
+}
+
 static void check_circumstances(struct rule_context *context, const struct hang *hang,
                                 bool went_well)
 {
@@ -240,6 +252,8 @@ void judge_without_failure(struct verdict *verdict, const struct run *run,
         arena, run, (struct rule_subject){.process = victim ? victim : subject->process});
     if (victim)
         check_hardware(context);
+    else if (ended_unexplained(ending, subject->process))
+        check_unreported_fault(context);
     check_circumstances(context, &hang, went_well);
     conclude(verdict, context, CONFIDENCE_LIKELY);
     if (hang.call && !hang.stall) {

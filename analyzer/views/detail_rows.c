@@ -111,7 +111,8 @@ row_list failure_rows(struct arena *arena, const struct judged_failure *judged)
     add_row(arena, &rows, ROW_CAUSE,
             judged->cause == CAUSE_NONE ? NULL : cause_name(judged->cause));
     add_row(arena, &rows, ROW_REASON, failure->reason);
-    add_row(arena, &rows, ROW_DRIVER, failure->driver_log);
+    LIST_EACH (line, &failure->driver_log)
+        add_row(arena, &rows, ROW_DRIVER, *line);
     struct text_builder when = {0};
     if (failure->time >= 0)
         text_add(arena, &when, "", "%s", describe_time(arena, failure->time));

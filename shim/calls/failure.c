@@ -3,7 +3,7 @@
 #include "shim/base/guest.h"
 #include "shim/base/stack.h"
 #include "shim/calls/reason.h"
-#include "shim/capture/driver.h"
+#include "shim/capture/driver_log.h"
 #include "shim/capture/libraries.h"
 #include "shim/capture/modules.h"
 #include "shim/capture/python.h"

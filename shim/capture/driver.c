@@ -9,7 +9,6 @@ enum {
 
 static struct driver functions;
 static _Atomic bool ready;
-static _Atomic int64_t log_position; /* the driver's iterator plus one; 0 for the log's start */
 
 static int not_found(void)
 {
@@ -69,26 +68,4 @@ const struct driver *driver_functions(void)
         PUBLISH(ready, true);
     }
     return driver_functions_if_found();
-}
-
-void driver_log_read(const struct driver *driver, char *text, size_t size)
-{
-    int64_t position = LOAD(log_position);
-    unsigned iterator = (unsigned)(position - 1);
-    size_t length = size - 1;
-    if (driver->dump_log(position ? &iterator : NULL, text, &length, 0) != 0 || length >= size)
-        length = 0;
-    text[length] = '\0';
-}
-
-void driver_log_skip(const struct driver *driver)
-{
-    unsigned iterator;
-    if (driver->end_of_log(&iterator, 0) == 0)
-        STORE(log_position, (int64_t)iterator + 1);
-}
-
-void driver_log_reset(void)
-{
-    STORE(log_position, 0);
 }

@@ -35,12 +35,4 @@ const struct driver *driver_functions(void);
 /* What an earlier driver_functions() found, or NULL. It calls nothing. */
 const struct driver *driver_functions_if_found(void);
 
-/* The newest of what the driver has logged since driver_log_skip(); "" if there is nothing. */
-void driver_log_read(const struct driver *driver, char *text, size_t size);
-
-/* After the shim's own questions, whose refusals the driver logs too. */
-void driver_log_skip(const struct driver *driver);
-
-void driver_log_reset(void);
-
 #pragma GCC visibility pop

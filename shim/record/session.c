@@ -12,7 +12,7 @@
 #include "shim/bind/loader.h"
 #include "shim/calls/invocation.h"
 #include "shim/capture/context.h"
-#include "shim/capture/driver.h"
+#include "shim/capture/driver_log.h"
 #include "shim/capture/libraries.h"
 #include "shim/capture/native_stack.h"
 #include "shim/capture/process.h"

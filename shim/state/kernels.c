@@ -3,7 +3,7 @@
 #include "shim/base/guest.h"
 #include "shim/base/peek.h"
 #include "shim/calls/abi.h"
-#include "shim/capture/driver.h"
+#include "shim/capture/driver_log.h"
 #include "shim/state/limits.h"
 #include "shim/state/thread.h"
 

@@ -81,7 +81,7 @@ static void a_repeat_keeps_the_drivers_log(void **state)
     (void)state;
     const struct process *process = read_trace(PROCESS("") FAILURE_AFTER(
         0) "{'type':'repeat','id':1,'count':2,'call':'cudaDeviceSynchronize'}\n");
-    assert_string_equal(process->failures.items->driver_log, "why");
+    assert_string_equal(process->failures.items->driver_log.items[0], "why");
 }
 
 int main(void)

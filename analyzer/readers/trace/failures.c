@@ -1,5 +1,7 @@
 #include "analyzer/readers/trace/failures.h"
 
+#include "analyzer/readers/trace/driver_log.h"
+
 static enum context_state context_named(const char *name)
 {
     return text_equals(name, "alive")  ? CONTEXT_ALIVE
@@ -88,11 +90,12 @@ void failures_add(struct reading *reading, const struct token *record)
     if (sequence != UNKNOWN)
         failure->first_sequence = failure->sequence = sequence;
     failure->first_time = failure->time = member_time(record, "time");
-    failure->driver_log = member_text(reading->reader, record, "driver_log");
     const struct token *window = token_member(record, "unsynchronised", TOKEN_OBJECT);
     failure->launches_overflowed = member_flag(window, "overflowed");
     *LIST_PUSH(&reading->scratch, &reading->missing_launches) = member_amount(window, "count");
     read_occurrence(reading, record, failure);
+    driver_log_read(&reading->reader->facts->arena, failure,
+                    member_text(reading->reader, record, "driver_log"));
 }
 
 static struct failure *failure_with_id(struct reading *reading, int64_t id)

@@ -13,3 +13,4 @@
 
 /* For a log in which no call failed: only the kernel log can show a fault then. */
 void check_kernel_fault(struct rule_context *context);
+void check_unreported_fault(struct rule_context *context);

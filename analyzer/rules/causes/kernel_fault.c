@@ -81,3 +81,15 @@ void check_kernel_fault(struct rule_context *context)
     if (application_xid(context))
         propose_fault(context, FINDING_KERNEL_FAULTED, WEIGHT_CANDIDATE, SENTENCE_KERNEL_FAULTED);
 }
+
+/* A process may end before any call has told it of the fault. Only an Xid with its pid counts. */
+void check_unreported_fault(struct rule_context *context)
+{
+    const struct xid *xid = context->process->traced ? find_own_application_xid(context) : NULL;
+    if (!xid)
+        return;
+    struct finding *finding =
+        propose(context, FINDING_KERNEL_FAULTED, WEIGHT_POSSIBLE, KERNEL_FAULTED);
+    because(finding, XID_BUT_NO_FAILURE, xid->number, xid->meaning->meaning);
+    advise(finding, RUN_SANITIZER);
+}

@@ -163,6 +163,7 @@ static void blame_leak(struct finding *finding, const struct rule_context *conte
             because(finding, WHOLE_GREW, rate);
     }
     if (failing && !is_on_stack(&context->failure->python, finding->where) &&
+        !same_line(failing, finding->where) &&
         !(line && same_line(failing, change->keeper->inside)))
         because(finding, ONLY_RAN_OUT_AT, name_line(arena, failing));
     add_advice(finding, how_to_find_leak(context, change));

@@ -17,3 +17,5 @@ kept = []
 for _ in range(300):
     scratch = arrays.zeros(total // 100 // 4, "float32")
     kept.append(arrays.zeros(total // 200 // 4, "float32"))  # guilty
+    if sys.argv[1] == "jax":  # which raises only once a result is waited for
+        kept[-1].block_until_ready()

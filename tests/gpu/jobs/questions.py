@@ -7,6 +7,7 @@ takes seconds to import.
 import contextlib
 import ctypes
 import glob
+import itertools
 import json
 import os
 import re
@@ -192,6 +193,27 @@ def driver_log():
     before = read_driver_log()
     driver_api.memory_status()
     return {"after_the_fault": before, "added_by_the_question": read_driver_log()[len(before) :]}
+
+
+def driver_log_bounds():
+    """How far outside its buffer the driver writes, for logs and buffers of several lengths."""
+    if not hasattr(driver, "cuLogsDumpToMemory"):
+        return {}
+    check(driver.cuInit(0))
+    answer, margin, filler = {}, 1 << 20, b"\xa5"
+    for refusals, size in itertools.product((30, 300), (2000, 25600)):
+        for _ in range(refusals):
+            driver_api.memory_status()
+        whole = ctypes.create_string_buffer(filler * (2 * margin), 2 * margin)
+        length = c_size_t(size)
+        status = driver.cuLogsDumpToMemory(None, byref(whole, margin), byref(length), 0)
+        answer[f"{refusals} refusals in {size} bytes"] = {
+            "status": status,
+            "length": length.value,
+            "before": len(whole.raw[:margin].lstrip(filler)),
+            "after": len(whole.raw[margin + size :].rstrip(filler)),
+        }
+    return answer
 
 
 def exception_text():

@@ -54,6 +54,7 @@ def profiler():
     with torch.profiler.profile(activities=activities) as profile:
         train()
         if failing:
+            sys.excepthook = leave_at_once  # the profiler crashes at the interpreter's end
             use_label_out_of_range().item()
     kinds = [event.device_type for event in profile.events()]
     print("the profiler saw kernels:", torch.autograd.DeviceType.CUDA in kinds)

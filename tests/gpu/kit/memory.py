@@ -45,6 +45,7 @@ def leak(room, env=None):
             require_card_to_itself(workshop)
         saved = workshop.folder / "snapshot.json"
         job = workshop.start_preloaded("job", python(JOB, saved, room), env).wait()
+        require(job.status >= 0, f"the job crashed under the shim: {job.last_words}")
         skip_unless(saved.exists(), f"this PyTorch gave no snapshot: {job.last_words}")
         share = compare_with_snapshot(json.loads(saved.read_text()), workshop.traces)
         verdict = workshop.report()["verdict"]

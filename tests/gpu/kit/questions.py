@@ -12,6 +12,7 @@ LIGHT = (
     "skip_constbank_memory"
 )
 KEPT_DUMP_BYTES = 32 << 20
+LOG_MARGIN = 128 << 10  # that the shim leaves around its buffer for the driver's log
 
 
 def question(name, assumption=None):
@@ -21,6 +22,10 @@ def question(name, assumption=None):
         return Outcome(status, json.dumps(answer))
 
     return Case(name, ask, seconds=20)
+
+
+def stays_within_margin(answer):
+    return all(max(dump["before"], dump["after"]) < LOG_MARGIN for dump in answer.values())
 
 
 def exception_text(workshop):
@@ -93,6 +98,7 @@ CASES = [
     question("newer_lookup"),
     Case("lookups_then_host_error", Comparison(host_error, module="cuda.bindings", crashes=True)),
     question("driver_log"),
+    question("driver_log_bounds", stays_within_margin),
     Case("exception_text", exception_text),
     Case("shared_memory", shared_memory),
     core_dump("core_dump", LIGHT, keep=True),
