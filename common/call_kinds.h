@@ -13,7 +13,8 @@ enum call_kind {
     KIND_COPY = LIVE_CALL_COPY,
     KIND_SYNC = LIVE_CALL_SYNC,
     KIND_QUERY = LIVE_CALL_QUERY,
-    KIND_QUICK,  /* never waits, so the live state does not show it */
-    KIND_LOOKUP, /* starts no trace unless it fails */
-    KIND_SILENT, /* starts no trace, and has no status */
+    KIND_QUICK,   /* never waits, so the live state does not show it */
+    KIND_LOOKUP,  /* starts no trace unless it fails */
+    KIND_SILENT,  /* starts no trace, and has no status */
+    KIND_PASSING, /* only its hook runs: it is not counted, and its status is not looked at */
 };

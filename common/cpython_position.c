@@ -5,13 +5,16 @@
 enum {
     INNERMOST_KEPT = 2,
     USER_FRAMES_KEPT = 3,
-    BLOCK_FRAMES = 8,
+    BLOCK_FRAMES = 16,
     LOOK_FURTHER = 0, /* the answer for inner frames that do not decide the position */
     FILE_BITS = 16,   /* of a slot, below the high bits of its key */
 
     GRAPH_CODE = ORIGIN_BIT(GENERATED) | ORIGIN_BIT(INDUCTOR),
     INSTALLED = ORIGIN_BIT(LIBRARY) | ORIGIN_BIT(PACKAGE),
     USERS = ORIGIN_BIT(USER) | ORIGIN_BIT(COMMAND),
+    /* Whose code is taken never to be freed. */
+    LASTING = ORIGIN_BIT(FRAMEWORK) | ORIGIN_BIT(AUTOGRAD) | ORIGIN_BIT(DYNAMO) |
+              ORIGIN_BIT(COMPILER) | ORIGIN_BIT(SPAWNER) | ORIGIN_BIT(LIBRARY),
     OUTER_FRAMES = INSTALLED | USERS | ORIGIN_BIT(UNNAMED) | ORIGIN_BIT(SPAWNER),
 };
 
@@ -136,21 +139,23 @@ STEP bool is_called_by_compiler(const struct cpython_layout *layout, struct cpyt
 }
 
 struct selection {
-    struct cpython_place *places; /* NULL where only the hash is wanted */
+    struct cpython_place places[CPYTHON_POSITION_FRAMES];
+    uintptr_t frames[CPYTHON_POSITION_FRAMES];
     uint64_t hash;
     size_t count;
     uintptr_t last_seen; /* no frame further out had a say; 0 if the stack's end did */
 };
 
 /* Once it is full, outer frames take turns in the last place. */
-STEP void keep(const struct cpython_layout *layout, struct selection *selection, uintptr_t frame)
+static void keep(const struct cpython_layout *layout, struct selection *selection, uintptr_t frame)
 {
     struct cpython_place place;
     if (!place_of(layout, NULL, frame, &place))
         return;
-    size_t last = CPYTHON_POSITION_FRAMES - 1;
-    if (selection->places)
-        selection->places[selection->count < last ? selection->count : last] = place;
+    size_t last = CPYTHON_POSITION_FRAMES - 1,
+           at = selection->count < last ? selection->count : last;
+    selection->places[at] = place;
+    selection->frames[at] = frame;
     selection->hash = hash_with(layout, selection->hash, place);
     selection->count++;
 }
@@ -203,10 +208,10 @@ STEP bool advance(struct search *search, struct python_file file)
     return false;
 }
 
-STEP struct selection select_frames(const struct cpython_layout *layout, uintptr_t thread_state,
-                                    struct cpython_memo *memo, struct cpython_place *places)
+static struct selection select_frames(const struct cpython_layout *layout, uintptr_t thread_state,
+                                      struct cpython_memo *memo)
 {
-    struct selection selection = {.places = places};
+    struct selection selection = {0};
     struct search search = {.wanted = OUTER_FRAMES | GRAPH_CODE};
     /* Deep stacks go back and forth between a few files, and these two need no second look. */
     uintptr_t passed = 0, passed_before = 0;
@@ -244,8 +249,9 @@ size_t cpython_position(const struct cpython_layout *layout, uintptr_t thread_st
                         struct cpython_memo *memo,
                         struct cpython_place places[CPYTHON_POSITION_FRAMES])
 {
-    size_t count = select_frames(layout, thread_state, memo, places).count;
-    return count < CPYTHON_POSITION_FRAMES ? count : CPYTHON_POSITION_FRAMES;
+    struct selection selection = select_frames(layout, thread_state, memo);
+    memcpy(places, selection.places, sizeof selection.places);
+    return selection.count < CPYTHON_POSITION_FRAMES ? selection.count : CPYTHON_POSITION_FRAMES;
 }
 
 /* Returns what a step gives, from a copy of it that is compiled for this layout. */
@@ -269,71 +275,116 @@ size_t cpython_position(const struct cpython_layout *layout, uintptr_t thread_st
         return step(layout, __VA_ARGS__);                                                          \
     }
 
-/*
- * From 3.12 a serial number tells code objects apart, so a fingerprint of every frame costs far
- * less than choosing among them. This adds a block of frames to one, and moves `frame` past the
- * block.
- */
-STEP uint64_t add_block(const struct cpython_layout *layout, uint64_t print, uintptr_t *frame)
+/* From 3.11 the instruction is an address within the code object, and so stands for both. */
+STEP uint64_t word_for_place(const struct cpython_layout *layout, uintptr_t frame)
 {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < BLOCK_FRAMES; i++) {
-        if (load(NULL, *frame + layout->frame_owner, 1) < CPYTHON_OWNED_BY_INTERPRETER) {
-            uintptr_t code = code_of(layout, NULL, *frame);
-            if (code)
-                print += load(NULL, *frame + layout->frame_instruction, 8) ^
-                         load(NULL, code + layout->code_version, 4) << 32;
-        }
-        print = rotated(print * UINT64_C(0xd6e8feb86659fd93), 29);
-        if (!(*frame = caller_of(layout, NULL, *frame)))
-            return ~print;
+    return layout->minor >= 11 ? load(NULL, frame + layout->frame_instruction, 8)
+                               : code_of(layout, NULL, frame) +
+                                     (load(NULL, frame + layout->frame_instruction, 4) << 44);
+}
+
+/*
+ * Choosing among frames reads their code objects and file names, which have long left the caches. A
+ * fingerprint of a block of frames reads only those, and finds the choice that was made before.
+ */
+struct block {
+    uintptr_t frames[BLOCK_FRAMES];
+    size_t count;
+};
+
+/* Moves `frame` past the block. */
+STEP uint64_t add_block(const struct cpython_layout *layout, uint64_t print, uintptr_t *frame,
+                        struct block *block)
+{
+    size_t count = 0;
+    do {
+        block->frames[count++] = *frame;
+        print = (print ^ word_for_place(layout, *frame)) * UINT64_C(0xd6e8feb86659fd93);
+    } while ((*frame = caller_of(layout, NULL, *frame)) && count < BLOCK_FRAMES);
+    block->count = count;
+    return *frame ? print : ~print;
+}
+
+/* An answer's low bits mark the frames whose code may since have been freed and replaced. */
+STEP uint64_t add_identities(const struct cpython_layout *layout, uint64_t print,
+                             const struct block *block, uint64_t answer)
+{
+    for (unsigned marks = answer & ((1u << block->count) - 1); marks; marks &= marks - 1) {
+        uintptr_t code = code_of(layout, NULL, block->frames[__builtin_ctz(marks)]);
+        if (code)
+            print = (rotated(print, 29) ^ (code + identity_of(layout, code))) *
+                    UINT64_C(0xd6e8feb86659fd93);
     }
     return print;
 }
 
-static __attribute__((noinline)) uint64_t
+STEP struct cpython_known_stack *known_stack(struct cpython_memo *memo, uint64_t print)
+{
+    return &memo->stacks[print >> (64 - CPYTHON_STACK_SLOT_BITS)];
+}
+
+STEP uint64_t hash_in(uint64_t answer)
+{
+    return (answer >> BLOCK_FRAMES) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static bool may_be_replaced(const struct cpython_layout *layout, struct cpython_memo *memo,
+                            const struct selection *selection, uintptr_t frame)
+{
+    for (size_t i = 0; i < CPYTHON_POSITION_FRAMES; i++)
+        if (selection->frames[i] == frame)
+            return !(1u << file_of(layout, memo, selection->places[i].code).origin & LASTING);
+    return false;
+}
+
+static __attribute__((noinline, cold)) uint64_t
 learn_stack(const struct cpython_layout *layout, uintptr_t thread_state, struct cpython_memo *memo)
 {
-    struct selection selection = select_frames(layout, thread_state, memo, NULL);
-    uint64_t hash = finished(selection.hash, selection.count), print = 1;
+    struct selection selection = select_frames(layout, thread_state, memo);
+    uint64_t found = selection.count ? (selection.hash >> BLOCK_FRAMES | 1) << BLOCK_FRAMES : 0;
+    uint64_t print = 1;
     bool decided = false;
     for (uintptr_t frame = first_frame(layout, NULL, thread_state); frame && !decided;) {
-        uintptr_t start = frame;
-        print = add_block(layout, print, &frame);
-        for (; start != frame; start = caller_of(layout, NULL, start))
-            decided |= start == selection.last_seen;
-        uint64_t answer = decided || !frame ? hash : LOOK_FURTHER;
-        struct cpython_known_stack *known = &memo->stacks[print % CPYTHON_STACK_SLOTS];
+        struct block block;
+        uint64_t answer = LOOK_FURTHER;
+        print = add_block(layout, print, &frame, &block);
+        for (size_t i = 0; i < block.count; i++) {
+            decided |= block.frames[i] == selection.last_seen;
+            answer |= (uint64_t)may_be_replaced(layout, memo, &selection, block.frames[i]) << i;
+        }
+        if (decided || !frame)
+            answer |= found;
+        struct cpython_known_stack *known = known_stack(memo, print);
+        print = add_identities(layout, print, &block, answer);
         atomic_store_explicit(&known->answer, answer, memory_order_relaxed);
         atomic_store_explicit(&known->check, print ^ answer, memory_order_relaxed);
     }
-    return hash;
+    return hash_in(found);
 }
 
 STEP uint64_t hash_position(const struct cpython_layout *layout, uintptr_t thread_state,
-                            struct cpython_memo *memo)
+                            struct cpython_memo *memo, const struct cpython_layout *original)
 {
-    if (!layout->code_version) {
-        struct selection selection = select_frames(layout, thread_state, memo, NULL);
-        return finished(selection.hash, selection.count);
-    }
     uint64_t print = 1;
     for (uintptr_t frame = first_frame(layout, NULL, thread_state); frame;) {
-        print = add_block(layout, print, &frame);
-        struct cpython_known_stack *known = &memo->stacks[print % CPYTHON_STACK_SLOTS];
+        struct block block;
+        print = add_block(layout, print, &frame, &block);
+        struct cpython_known_stack *known = known_stack(memo, print);
         uint64_t answer = atomic_load_explicit(&known->answer, memory_order_relaxed);
+        print = add_identities(layout, print, &block, answer);
         if ((atomic_load_explicit(&known->check, memory_order_relaxed) ^ answer) != print)
-            return learn_stack(layout, thread_state, memo);
-        if (answer != LOOK_FURTHER)
-            return answer;
+            return learn_stack(original, thread_state, memo);
+        if (answer >> BLOCK_FRAMES != LOOK_FURTHER)
+            return hash_in(answer);
     }
     return 0;
 }
 
-uint64_t cpython_position_hash(const struct cpython_layout *layout, uintptr_t thread_state,
-                               struct cpython_memo *memo)
+__attribute__((hot)) uint64_t cpython_position_hash(const struct cpython_layout *layout,
+                                                    uintptr_t thread_state,
+                                                    struct cpython_memo *memo)
 {
-    RETURN_SPECIALISED(hash_position, layout, thread_state, memo);
+    RETURN_SPECIALISED(hash_position, layout, thread_state, memo, layout);
 }
 
 uint64_t cpython_stack_hash(const struct cpython_layout *layout, uintptr_t thread_state,
@@ -354,18 +405,16 @@ STEP uint64_t fingerprint(const struct cpython_layout *layout, uintptr_t thread_
         uintptr_t code = code_of(layout, NULL, frame);
         if (layout->minor >= 12 && !code)
             continue;
-        /* From 3.11 the instruction is an address within the code object. */
-        uint64_t place = layout->minor >= 11
-                             ? load(NULL, frame + layout->frame_instruction, 8)
-                             : code + (load(NULL, frame + layout->frame_instruction, 4) << 44);
         uint64_t identity = layout->code_version ? load(NULL, code + layout->code_version, 4)
                                                  : load(NULL, code + layout->code_first_line, 4);
-        print = rotated(print, 23) + (place ^ identity << 32) * UINT64_C(0xd6e8feb86659fd93);
+        print = rotated(print, 23) +
+                (word_for_place(layout, frame) ^ identity << 32) * UINT64_C(0xd6e8feb86659fd93);
     }
     return print;
 }
 
-uint64_t cpython_fingerprint(const struct cpython_layout *layout, uintptr_t thread_state)
+__attribute__((hot)) uint64_t cpython_fingerprint(const struct cpython_layout *layout,
+                                                  uintptr_t thread_state)
 {
     RETURN_SPECIALISED(fingerprint, layout, thread_state);
 }
@@ -390,17 +439,16 @@ uintptr_t cpython_first_variable(const struct cpython_layout *layout, uintptr_t 
     RETURN_SPECIALISED(first_variable, layout, thread_state, depth);
 }
 
-STEP uintptr_t innermost_code(const struct cpython_layout *layout, uintptr_t thread_state,
-                              struct cpython_memo *memo, enum code_origin origin)
+__attribute__((hot)) uintptr_t cpython_innermost_code(const struct cpython_layout *layout,
+                                                      uintptr_t thread_state)
 {
-    uintptr_t code = nearest_code(layout, first_frame(layout, NULL, thread_state));
-    return code && file_of(layout, memo, code).origin == origin ? code : 0;
+    return nearest_code(layout, first_frame(layout, NULL, thread_state));
 }
 
-uintptr_t cpython_innermost_code(const struct cpython_layout *layout, uintptr_t thread_state,
-                                 struct cpython_memo *memo, enum code_origin origin)
+__attribute__((hot)) bool cpython_code_is_from(const struct cpython_layout *layout, uintptr_t code,
+                                               struct cpython_memo *memo, enum code_origin origin)
 {
-    RETURN_SPECIALISED(innermost_code, layout, thread_state, memo, origin);
+    return code && file_of(layout, memo, code).origin == origin;
 }
 
 size_t cpython_frames_running(const struct cpython_layout *layout, uintptr_t thread_state,

@@ -13,7 +13,7 @@ enum {
     CPYTHON_POSITION_FRAMES = 8,
     CPYTHON_FILE_SLOT_BITS = 11,
     CPYTHON_FILE_PROBES = 4,
-    CPYTHON_STACK_SLOTS = 1 << 13,
+    CPYTHON_STACK_SLOT_BITS = 13,
 };
 
 /* What earlier walks learned, so that a walk reads no names. Threads share it without a lock. */
@@ -25,7 +25,7 @@ struct cpython_memo {
      * misses. */
     struct cpython_known_stack {
         _Atomic uint64_t check, answer;
-    } stacks[CPYTHON_STACK_SLOTS];
+    } stacks[1 << CPYTHON_STACK_SLOT_BITS];
 };
 
 /*
@@ -39,7 +39,8 @@ size_t cpython_position(const struct cpython_layout *layout, uintptr_t thread_st
 
 /*
  * A hash of those places, or 0 if the thread has no frames. The stack is walked each time, so no
- * frame is stale. A new code object at a freed one's address gives another hash.
+ * frame is stale. A new code object at a freed one's address gives another hash, unless the freed
+ * one was a framework's or a known library's.
  */
 uint64_t cpython_position_hash(const struct cpython_layout *layout, uintptr_t thread_state,
                                struct cpython_memo *memo);
@@ -58,9 +59,12 @@ uint64_t cpython_fingerprint(const struct cpython_layout *layout, uintptr_t thre
 uintptr_t cpython_first_variable(const struct cpython_layout *layout, uintptr_t thread_state,
                                  size_t depth);
 
-/* The innermost frame's code object if its file has that origin, or else 0. */
-uintptr_t cpython_innermost_code(const struct cpython_layout *layout, uintptr_t thread_state,
-                                 struct cpython_memo *memo, enum code_origin origin);
+/* The innermost frame's code object, or 0. */
+uintptr_t cpython_innermost_code(const struct cpython_layout *layout, uintptr_t thread_state);
+
+/* False for 0. */
+bool cpython_code_is_from(const struct cpython_layout *layout, uintptr_t code,
+                          struct cpython_memo *memo, enum code_origin origin);
 
 size_t cpython_frames_running(const struct cpython_layout *layout, uintptr_t thread_state,
                               uintptr_t code);

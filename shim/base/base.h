@@ -16,6 +16,9 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define HOT static inline __attribute__((always_inline))
 #define COLD __attribute__((cold, noinline))
+/* What most calls run and read lies together, on few pages and cache lines. */
+#define OFTEN_RUN __attribute__((hot, noinline, aligned(64)))
+#define OFTEN_READ __attribute__((section(".data.often_read")))
 #define EXPORTED __attribute__((visibility("default")))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 

@@ -18,7 +18,7 @@ enum {
 
 extern char thunks[CALL_COUNT][THUNKS_PER_CALL][THUNK_BYTES] __attribute__((visibility("hidden")));
 
-struct binding *_Atomic bindings[VARIANTS][CALL_COUNT];
+struct binding *_Atomic bindings[VARIANTS][BINDING_ROW];
 
 static struct binding pool[8192];
 static _Atomic size_t pool_used;

@@ -1,6 +1,8 @@
 /* Which real function each entry forwards to, for each calling object. */
 #pragma once
 
+#include <stdalign.h>
+
 #include "shim/base/stack.h"
 #include "shim/bind/variants.h"
 #include "shim/calls/table.h"
@@ -8,7 +10,8 @@
 #pragma GCC visibility push(hidden)
 
 struct binding {
-    _Atomic uintptr_t low, span; /* the callers that it serves; none once they are unloaded */
+    alignas(64) _Atomic uintptr_t low;
+    _Atomic uintptr_t span; /* the callers that it serves; none once they are unloaded */
     void *real;
     struct binding *_Atomic next;
     void *provider; /* a handle of the library, or NULL where another preload came first */
@@ -20,15 +23,21 @@ struct binding {
     _Atomic bool taken;
 };
 
+enum {
+    BINDING_ROW = 1024 /* a power of two, so that finding a row is one shift */
+};
+_Static_assert((int)CALL_COUNT <= BINDING_ROW, "a place for each call");
+
 /* Indexed by variant first: a job uses one variant of a library, so its entries lie together. */
-extern struct binding *_Atomic bindings[VARIANTS][CALL_COUNT];
+extern struct binding *_Atomic bindings[VARIANTS][BINDING_ROW];
 
 /* False if the user has switched off the layer that this library belongs to. */
 bool binding_layer_is_on(enum library_kind library);
 
 struct binding *binding_make(enum call call, unsigned variant, const void *caller) COLD;
 
-HOT struct binding *binding_for(enum call call, unsigned variant, const void *caller)
+/* NULL if it has yet to be made. */
+HOT struct binding *binding_find(enum call call, unsigned variant, const void *caller)
 {
     for (struct binding *binding = ACQUIRE(bindings[variant][call]); likely(binding);
          binding = ACQUIRE(binding->next)) {
@@ -36,7 +45,7 @@ HOT struct binding *binding_for(enum call call, unsigned variant, const void *ca
         if (likely((uintptr_t)caller - LOAD(binding->low) < span))
             return binding;
     }
-    return (struct binding *)WITH_STACK(binding_make, call, variant, caller);
+    return NULL;
 }
 
 /* Before a thunk is handed out: does what needs the loader, which its wrapper may not use. */

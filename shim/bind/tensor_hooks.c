@@ -42,7 +42,7 @@ static const struct import {
 
 static const char allocator_file[] = "libc10_cuda.so";
 
-static void *_Atomic targets[HOOK_COUNT];
+OFTEN_READ static void *_Atomic targets[HOOK_COUNT];
 static _Atomic bool installed[HOOK_COUNT];
 static _Atomic uintptr_t allocator_low, allocator_span;
 
@@ -61,12 +61,15 @@ HOT void note_usage(int device, uintptr_t address, int64_t bytes, int64_t alloca
         if (unlikely(!self.slot))
             WITH_STACK(thread_begin);
         self.refusals.count = 0;
+        if (likely(live_device(device)))
+            tensor_allocated(device, address, bytes, allocated, reserved);
+    } else if (likely(bytes && live_device(device))) {
+        tensor_freed(device, address, -bytes, allocated, reserved);
     }
-    tensors_report(device, address, bytes, allocated, reserved);
 }
 
-static void hear_usage(void *address, int64_t bytes, int64_t allocated, int64_t reserved,
-                       uint64_t device)
+OFTEN_RUN static void hear_usage(void *address, int64_t bytes, int64_t allocated, int64_t reserved,
+                                 uint64_t device)
 {
     note_usage(index_of(device), (uintptr_t)address, bytes, allocated, reserved);
     ((usage_report *)ACQUIRE(targets[HOOK_USAGE]))(address, bytes, allocated, reserved, device);

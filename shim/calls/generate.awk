@@ -215,13 +215,12 @@ function emit_success(per_thread,    stream) {
         print "        if (" expand(hook["completes"]) ") stream_mark_complete(" stream ", epoch);"
     if (kind != "LAUNCH" || library == "nccl") # NCCL launches when a group ends
         return
-    if (library == "driver" && parameter_with("KERNEL") != "")
-        print "        if (call.outermost) kernel_launched(" parameter_with("KERNEL") ", &call.kernel);"
+    print "        if (call_is_outermost(&call))"
     if (parameter_with("GRAPH") != "")
-        print "        call_replayed(&call, " stream ", " parameter_with("GRAPH") ");"
+        print "            slot_replayed(call.slot, " stream ", " parameter_with("GRAPH") ", call.driver);"
     else
-        printf "        call_launched(&call, %s, %d, %s);\n", stream, parameter_with("KERNEL") != "",
-            or_else(parameter_with("VALUES"), "NULL")
+        printf "            call_launched(&call, %s, %d, %s, %s);\n", stream, parameter_with("KERNEL") != "",
+            or_else(parameter_with("KERNEL"), "NULL"), or_else(parameter_with("VALUES"), "NULL")
     if (parameter_with("ALGO") != "")
         printf "        if (call_chose_algorithm(&call, %s, %s))\n", parameter_with("CONV"),
             parameter_with("ALGO")
@@ -229,7 +228,7 @@ function emit_success(per_thread,    stream) {
         print "        if (call_chose_plan(&call))"
     else
         return
-    print "            choice_record(call, " recorded_arguments() ");"
+    print "            choice_record(call_copy(&call), " recorded_arguments() ");"
 }
 
 function emit_wrapper(symbol, per_thread,    n, parameters, arguments, forward) {
@@ -240,6 +239,12 @@ function emit_wrapper(symbol, per_thread,    n, parameters, arguments, forward) 
     parameters = or_else(parameters, "void")
     forward = "((int (*)(" parameters "))call.binding->real)(" arguments ")"
     printf "\nint wrap_%s(%s)\n{\n    struct invocation call;\n", symbol, parameters
+    if (kind == "PASSING") {
+        printf "    call.binding = call_passes(CALL_%s, __builtin_return_address(0));\n", symbol
+        emit_hook("before", "    ", per_thread)
+        print "    return " forward ";\n}"
+        return
+    }
     printf "    if (!call_begin(&call, CALL_%s, KIND_%s, %d, __builtin_return_address(0)))\n", symbol,
         kind, library == "driver"
     print "        return " forward ";"
@@ -263,7 +268,7 @@ function emit_wrapper(symbol, per_thread,    n, parameters, arguments, forward) 
     emit_success(per_thread)
     print "        call_succeeded(&call);\n    } else {"
     emit_hook("sets", "        ", per_thread)
-    print "        call_failed(call, status, " recorded_arguments() ");"
+    print "        call_failed(call_copy(&call), status, " recorded_arguments() ");"
     if ("sets" in hook)
         print "        shadow_forget(a1);"
     print "    }\n    call_end(&call);\n    return status;\n}"

@@ -1,13 +1,32 @@
 #include "shim/calls/invocation.h"
 
 #include "shim/base/peek.h"
+#include "shim/bind/patch.h"
 #include "shim/calls/abi.h"
 #include "shim/state/intern.h"
 #include "shim/state/operations.h"
+#include "shim/state/thread.h"
 #include "shim/trace/json.h"
 #include "shim/trace/shapes.h"
 
 live_text call_texts[CALL_COUNT];
+
+struct binding *call_prepare(enum call id, unsigned variant, const void *caller)
+{
+    const struct call_row *row = &call_rows[id];
+    struct binding *binding = binding_find(id, variant, caller);
+    if (!binding)
+        binding = (struct binding *)WITH_STACK(binding_make, id, variant, caller);
+    if (row->library != LIBRARY_DRIVER) {
+        if (binding->bypassed)
+            return binding;
+        if (self.opened_object && self.depth == 1)
+            WITH_STACK(patch_new_objects);
+    }
+    if (row->kind <= KIND_QUICK && !self.slot)
+        WITH_STACK(thread_begin);
+    return binding;
+}
 
 void call_texts_intern(void)
 {

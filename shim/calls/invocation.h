@@ -1,6 +1,7 @@
 /* One wrapped call under way, and the arguments that its row marks for the record. */
 #pragma once
 
+#include "common/live.h"
 #include "shim/bind/binding.h"
 
 #pragma GCC visibility push(hidden)
@@ -33,20 +34,26 @@ struct argument {
     intptr_t value;
 };
 
-/* Slow paths take it by value, so that on the fast path it never leaves the registers. */
 struct invocation {
     struct binding *binding;
     const void *caller;
     enum call id;
     enum call_kind kind;
     bool driver, outermost;
-    struct live_thread *slot;
-    uint32_t sequence;
-    live_text kernel;
-    live_position python;
-    uint64_t entered_ns;
+    struct live_thread *slot; /* which describes the call, if that is outermost and shown */
     uint64_t shapes_hash, choice;
 };
+
+/* For a slow path. Field by field, since the compiler would else keep the original in memory. */
+HOT struct invocation call_copy(const struct invocation *call)
+{
+    return (struct invocation){call->binding, call->caller,      call->id,
+                               call->kind,    call->driver,      call->outermost,
+                               call->slot,    call->shapes_hash, call->choice};
+}
+
+/* What a call needs only now and then: a binding, new objects patched, a slot for its thread. */
+struct binding *call_prepare(enum call id, unsigned variant, const void *caller) COLD;
 
 /* The calls' names in the live state's pool. */
 extern live_text call_texts[CALL_COUNT];

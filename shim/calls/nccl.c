@@ -32,7 +32,7 @@ static uint32_t add(const struct invocation *call, struct new_communicator descr
 {
     WITH_STACK(communicators_share);
     described.order = collectives_order();
-    described.python = call->python;
+    described.python = call->slot->python;
     described.name = name_in(config);
     self.nccl.makes_communicators = true;
     return (uint32_t)WITH_STACK(communicator_add, &described);
@@ -198,7 +198,7 @@ struct live_communicator *nccl_close(struct invocation call, const void *handle)
 {
     struct live_communicator *communicator = call.outermost ? communicator_of(handle) : NULL;
     if (communicator && !LOAD(communicator->closing_python))
-        STORE(communicator->closing_python, call.python);
+        STORE(communicator->closing_python, call.slot->python);
     return communicator;
 }
 

@@ -39,7 +39,7 @@ void nccl_note_async_status(struct invocation call, const void *handle, int stat
 HOT void nccl_polled(const struct invocation *call, const void *handle, const int *status)
 {
     if (call->outermost && status)
-        nccl_note_async_status(*call, handle, *status);
+        nccl_note_async_status(call_copy(call), handle, *status);
 }
 
 /* The thread's batch has been handed to NCCL, which answered with `status`. */
@@ -54,7 +54,7 @@ HOT void nccl_group_start(const struct invocation *call)
 HOT void nccl_group_end(const struct invocation *call, int status)
 {
     if (call->outermost && self.nccl.group_depth && !--self.nccl.group_depth)
-        nccl_finish_batch(status, call->entered_ns);
+        nccl_finish_batch(status, call->slot->entered_ns);
 }
 
 /* Gives the call's number; 0 if it is not in the ring. */
@@ -69,14 +69,14 @@ HOT uint64_t nccl_issue(const struct invocation *call, enum collective_operation
         return 0;
     struct collective_request request = {
         .count = count,
-        .python = call->python,
+        .python = call->slot->python,
         .peer = peer,
         .operation = operation,
         .dtype = (unsigned)dtype < LIVE_NOT_GIVEN ? dtype : LIVE_NOT_GIVEN,
         .reduction = reduction < 0            ? LIVE_NOT_GIVEN
                      : reduction < ncclNumOps ? reduction
                                               : ncclNumOps,
-        .flags = self.backward.role ? COLLECTIVE_BACKWARD : 0,
+        .flags = self.backward_role ? COLLECTIVE_BACKWARD : 0,
     };
     return nccl_add_call(&request, handle, stream);
 }
@@ -86,7 +86,7 @@ HOT void nccl_issued(const struct invocation *call, int status, uint64_t number)
     if (!call->outermost)
         return;
     if (!self.nccl.group_depth)
-        nccl_finish_batch(status, call->entered_ns);
+        nccl_finish_batch(status, call->slot->entered_ns);
     else if (unlikely(nccl_refused(status)))
         collectives_take_back(number);
 }

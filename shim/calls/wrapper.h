@@ -6,17 +6,16 @@
 
 #include "shim/base/stack.h"
 #include "shim/bind/lookup.h"
-#include "shim/bind/patch.h"
 #include "shim/calls/backend.h"
 #include "shim/calls/failure.h"
 #include "shim/calls/nccl.h"
 #include "shim/calls/reason.h"
+#include "shim/calls/shown.h"
 #include "shim/capture/context.h"
 #include "shim/capture/libraries.h"
 #include "shim/capture/python.h"
 #include "shim/capture/survey.h"
 #include "shim/record/choices.h"
-#include "shim/record/tallies.h"
 #include "shim/state/allocations.h"
 #include "shim/state/captures.h"
 #include "shim/state/contexts.h"
@@ -24,9 +23,8 @@
 #include "shim/state/handles.h"
 #include "shim/state/kernels.h"
 #include "shim/state/launches.h"
-#include "shim/state/limits.h"
-#include "shim/state/operations.h"
 #include "shim/state/pools.h"
+#include "shim/state/shadow.h"
 
 HOT bool call_is_shown(const struct invocation *call)
 {
@@ -41,7 +39,7 @@ HOT bool call_starts_trace(const struct invocation *call)
 /* Tells the compiler which path to keep straight: driver calls mostly run inside the runtime's. */
 HOT bool call_is_outermost(const struct invocation *call)
 {
-    return call->driver ? call->outermost : likely(call->outermost);
+    return likely(call->outermost != call->driver) != call->driver;
 }
 
 /* False if the call is to be forwarded and nothing else. */
@@ -51,78 +49,61 @@ HOT bool call_begin(struct invocation *call, enum call id, enum call_kind kind, 
     unsigned variant = self.variant;
     *call = (struct invocation){.id = id, .kind = kind, .driver = driver, .caller = caller};
     call->outermost = self.depth++ == 0;
-    call->binding = binding_for(id, variant, caller);
-    if (!driver &&
-        unlikely(call->binding->bypassed)) { /* a driver call is not wrapped if its layer is off */
-        self.depth--;
-        return false;
+    call->binding = binding_find(id, variant, caller);
+    /* A driver call is not wrapped if its layer is off, and may not use the loader. */
+    if (unlikely(!call->binding || (!driver && (call->binding->bypassed || self.opened_object)) ||
+                 (call_starts_trace(call) && !self.slot))) {
+        call->binding = call_prepare(id, variant, caller);
+        if (!driver && call->binding->bypassed) {
+            self.depth--;
+            return false;
+        }
     }
-    if (!driver && unlikely(self.opened_object) && call->outermost)
-        WITH_STACK(patch_new_objects);
-    if (call_starts_trace(call) && unlikely(!self.slot))
-        WITH_STACK(thread_begin);
     call->slot = self.slot;
     return true;
 }
 
-/* call_show() opens the thread's slot for writing, and call_shown() closes it. */
-HOT void call_show(struct invocation *call, const void *kernel)
+/* All that a call of KIND_PASSING does, before its hook. */
+HOT struct binding *call_passes(enum call id, const void *caller)
 {
-    struct live_thread *slot = call->slot;
+    unsigned variant = self.variant;
+    struct binding *binding = binding_find(id, variant, caller);
+    return likely(binding) ? binding : call_prepare(id, variant, caller);
+}
+
+/* call_show() opens the thread's slot for writing, and call_shown() closes it. */
+HOT void call_show(const struct invocation *call, const void *kernel)
+{
     if (!call_is_outermost(call)) {
-        slot->inner_call = call_texts[call->id];
+        call->slot->inner_call = call_texts[call->id];
         return;
     }
     self.caller = call->caller;
     self.callers_frame = __builtin_dwarf_cfa();
-    call->entered_ns = coarse_ns();
-    call->python = call->kind == KIND_OTHER || call->kind == KIND_QUERY ? 0 : python_position();
-    call->kernel = kernel ? kernel_text(kernel) : 0;
-    call->sequence = LOAD(slot->sequence);
-    STORE(slot->sequence, call->sequence + 1);
-    atomic_thread_fence(memory_order_release);
-    slot->in_flight = 1;
-    slot->kind = call->kind;
-    slot->call = call_texts[call->id];
-    slot->inner_call = 0;
-    slot->kernel = call->kernel;
-    slot->python = call->python;
-    slot->entered_ns = call->entered_ns;
-    for (size_t i = 0; i < LIVE_SHAPES; i++)
-        slot->shapes[i].role[0] = '\0';
+    slot_open(call->slot, call->id, call->kind, kernel);
 }
 
 HOT void call_show_tensor(struct invocation *call, size_t place, const char *role,
                           const void *descriptor)
 {
-    const struct shadow *shadow = call->outermost ? shadow_find(descriptor, SHADOW_TENSOR) : NULL;
-    if (!shadow)
-        return;
-    call->slot->shapes[place] = shadow->tensor.shape;
-    __builtin_memcpy(call->slot->shapes[place].role, role, __builtin_strlen(role) + 1);
-    call->shapes_hash += hash_bytes(place + 1, &shadow->tensor.shape, sizeof shadow->tensor.shape);
+    uint64_t letters = 0;
+    __builtin_memcpy(&letters, role, __builtin_strlen(role));
+    if (call_is_outermost(call))
+        call->shapes_hash += slot_show_tensor(call->slot, place, letters, descriptor);
 }
 
 HOT void call_show_plan(struct invocation *call, const void *descriptor)
 {
-    const struct shadow *shadow = call->outermost ? shadow_find(descriptor, SHADOW_PLAN) : NULL;
-    struct operation *operation = shadow ? operation_find(shadow->plan.operation) : NULL;
-    if (!operation)
-        return;
-    if (!LOAD(operation->ran_lately))
-        STORE(operation->ran_lately, true);
-    for (size_t i = 0; i < LIVE_SHAPES; i++)
-        call->slot->shapes[i] = operation->tensors[i].shape;
-    call->shapes_hash = operation->hash;
-    call->choice = hash_mix(shadow->plan.engine + 2, shadow->plan.workspace_bytes);
+    uint64_t choice = 0;
+    if (call_is_outermost(call))
+        call->shapes_hash = slot_show_plan(call->slot, descriptor, &choice);
+    call->choice = choice;
 }
 
-HOT void call_shown(struct invocation *call)
+HOT void call_shown(const struct invocation *call)
 {
-    if (call_is_outermost(call)) {
-        INCREMENT(call->slot->calls);
-        PUBLISH(call->slot->sequence, call->sequence + 2);
-    }
+    if (call_is_outermost(call))
+        slot_close(call->slot);
 }
 
 HOT const void *config_stream(const struct launch_config *config)
@@ -130,50 +111,13 @@ HOT const void *config_stream(const struct launch_config *config)
     return config ? config->stream : NULL;
 }
 
-HOT void call_count_launch(const struct invocation *call)
+HOT void call_launched(const struct invocation *call, uint32_t stream, bool names_kernel,
+                       const void *kernel, void *const *arguments)
 {
-    INCREMENT(call->slot->launches);
-    if (unlikely(LOAD(progress_owed) & device_bit(self.device)))
-        WITH_STACK(progress_record, call->driver);
-}
-
-/* Out of line, so that the other launches' path stays short. False if the launch was captured. */
-static __attribute__((noinline)) bool add_rare_launch(live_text kernel, live_position python,
-                                                      uint32_t stream, uint64_t now_ns,
-                                                      void *const *arguments)
-{
-    int64_t limit = limit_of_launch(kernel, arguments);
-    if (LOAD(captures_open) && capture_takes_kernel(stream, kernel, python, limit))
-        return false;
-    launches_add(kernel, python, stream, now_ns, &(uint64_t){(uint64_t)limit});
-    return true;
-}
-
-/* A captured launch has not run: it is neither a suspect nor progress until a replay. */
-HOT void call_launched(struct invocation *call, uint32_t stream, bool names_kernel,
-                       void *const *arguments)
-{
-    if (!call_is_outermost(call))
-        return;
-    live_text kernel = names_kernel ? call->kernel : call_texts[call->id];
-    if (likely(!LOAD(captures_open) && !(names_kernel && kernel_has_limit(kernel))))
-        launches_add(kernel, call->python, stream, call->entered_ns, NULL);
-    else if (!add_rare_launch(kernel, call->python, stream, call->entered_ns, arguments))
-        return;
-    call_count_launch(call);
-}
-
-HOT void call_replayed(struct invocation *call, uint32_t stream, const void *executable)
-{
-    if (!call_is_outermost(call) ||
-        (unlikely(LOAD(captures_open)) && capture_takes_graph(stream, executable)))
-        return;
-    launches_add(call_texts[call->id], call->python, stream, call->entered_ns,
-                 &(uint64_t){executable_contents(executable)});
-    if (follows_captured_collectives())
-        captured_collectives_replay(executable, stream);
-    self.replayed_graph = true;
-    call_count_launch(call);
+    struct live_thread *slot = call->slot;
+    if (call->driver && names_kernel)
+        kernel_launched(kernel, &slot->kernel);
+    slot_launched(slot, names_kernel ? slot->kernel : slot->call, stream, arguments, call->driver);
 }
 
 HOT bool call_chose_plan(const struct invocation *call)
@@ -199,7 +143,8 @@ HOT void call_count_progress(const struct invocation *call)
         INCREMENT(call->slot->syncs);
     if (call->kind != KIND_COPY && call->kind != KIND_SYNC && call->kind != KIND_LAUNCH)
         return;
-    uint64_t now_ns = call->kind == KIND_LAUNCH ? call->entered_ns : coarse_ns(); /* after a wait */
+    /* Any other may have waited. */
+    uint64_t now_ns = call->kind == KIND_LAUNCH ? call->slot->entered_ns : coarse_ns();
     STORE(call->slot->progress_ns, now_ns);
     if (unlikely(self.unlisted) && LOAD(live->unlisted_progress_ns) != now_ns)
         STORE(live->unlisted_progress_ns, now_ns);

@@ -4,10 +4,8 @@
 
 enum {
     LONGEST_LOG = 25600, /* by cuda.h */
-    /* Driver 580 writes outside a buffer that is too small for its log, whatever size it is told.
-     */
-    MARGIN = 128 * 1024,
-    MAPPED_BYTES = MARGIN + LONGEST_LOG + MARGIN,
+    /* Driver 580 writes some tens of bytes past a buffer that is too small for its log. */
+    MAPPED_BYTES = LONGEST_LOG + 4096,
 };
 
 static _Atomic int64_t position; /* the driver's iterator plus one; 0 for the log's start */
@@ -25,16 +23,15 @@ static void copy_last_lines(char *text, size_t size, const char *log, size_t len
 void driver_log_read(const struct driver *driver, char *text, size_t size)
 {
     text[0] = '\0';
-    char *mapped =
+    char *log =
         mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
+    if (log == MAP_FAILED)
         return;
-    char *log = mapped + MARGIN;
     int64_t from = LOAD(position);
     unsigned iterator = (unsigned)(from - 1);
     if (driver->dump_log(from ? &iterator : NULL, log, &(size_t){LONGEST_LOG}, 0) == 0)
-        copy_last_lines(text, size, log, strnlen(log, LONGEST_LOG + MARGIN));
-    munmap(mapped, MAPPED_BYTES);
+        copy_last_lines(text, size, log, strnlen(log, MAPPED_BYTES));
+    munmap(log, MAPPED_BYTES);
 }
 
 void driver_log_skip(const struct driver *driver)

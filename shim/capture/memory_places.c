@@ -155,9 +155,9 @@ static __attribute__((noinline)) struct memory_place look_up_native(unsigned tab
     return look_up(table, print, OF_NATIVE, (uintptr_t)&callers);
 }
 
-struct memory_place memory_place_of(unsigned table, bool in_call)
+OFTEN_RUN struct memory_place memory_place_of(unsigned table, bool in_call)
 {
-    uintptr_t state = self.backward.role == BACKWARD_WORKER ? 0 : python_thread_state();
+    uintptr_t state = self.backward_role == BACKWARD_WORKER ? 0 : python_thread_state();
     const struct cpython_layout *layout = LOAD(interpreter.layout);
     uint64_t print = state ? cpython_fingerprint(layout, state) : 0;
     if (likely(print)) {
@@ -170,7 +170,7 @@ struct memory_place memory_place_of(unsigned table, bool in_call)
     }
     if (state)
         backward_note_frameless_thread();
-    if (self.backward.role != BACKWARD_WORKER)
+    if (self.backward_role != BACKWARD_WORKER)
         return look_up_native(table, in_call);
     live_position position = backward_sole_caller();
     return look_up(table, position, OF_BACKWARD, position);

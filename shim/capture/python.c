@@ -22,7 +22,7 @@ enum position_flag {
 
 _Static_assert((int)CPYTHON_POSITION_FRAMES == LIVE_POSITION_FRAMES, "a position is stored whole");
 
-struct interpreter interpreter;
+OFTEN_READ struct interpreter interpreter;
 struct cpython_memo python_memo;
 static _Atomic bool unknown;
 
@@ -99,7 +99,7 @@ bool python_is_unknown(void)
     return LOAD(unknown);
 }
 
-void python_note_thread(uintptr_t thread_state)
+static COLD void note_thread(uintptr_t thread_state)
 {
     size_t slot = ((uintptr_t)self.slot - (uintptr_t)live->threads) / sizeof *self.slot;
     self.python_state = thread_state;
@@ -139,8 +139,8 @@ static void add_backward_caller(struct live_python_stack *stack,
         stack->frames[stack->count++] = caller->frames[i];
 }
 
-live_position python_new_position(uintptr_t thread_state, uint64_t key, bool in_backward,
-                                  live_position backward_caller)
+static COLD live_position new_position(uintptr_t thread_state, uint64_t key, bool in_backward,
+                                       live_position backward_caller)
 {
     struct cpython_reader reader = {LOAD(interpreter.layout), python_read_own, NULL};
     struct cpython_place places[CPYTHON_POSITION_FRAMES];
@@ -169,27 +169,53 @@ live_position python_new_position(uintptr_t thread_state, uint64_t key, bool in_
     return intern_set(key, intern_bytes(&stored, size + sizeof flags));
 }
 
+HOT live_position position_for(uintptr_t thread_state, uint64_t key, bool in_backward,
+                               live_position backward_caller)
+{
+    uint32_t position = intern_find(key);
+    return likely(position != INTERN_ABSENT)
+               ? position
+               : (live_position)WITH_STACK(new_position, thread_state, key, in_backward,
+                                           backward_caller);
+}
+
 static size_t backward_calls_open(uintptr_t thread_state)
 {
-    return self.backward.role == BACKWARD_CALLER
+    return self.backward_role == BACKWARD_CALLER
                ? cpython_frames_running(LOAD(interpreter.layout), thread_state, self.backward.code)
                : 0;
 }
 
-live_position python_backward_position(uintptr_t thread_state, uint64_t key)
+static __attribute__((noinline)) void update_backward_role(uintptr_t thread_state, bool has_frames)
 {
-    if (self.backward.role == BACKWARD_CALLER && !backward_calls_open(thread_state))
+    if (self.backward_role == BACKWARD_CALLER && !backward_calls_open(thread_state))
         backward_leave();
-    else if (!key)
+    else if (!has_frames)
         backward_note_frameless_thread();
-    if (!self.backward.role)
-        return key ? python_position_for(thread_state, key, false, 0) : 0;
-    live_position caller = self.backward.role == BACKWARD_WORKER ? backward_sole_caller() : 0;
-    return python_position_for(thread_state, hash_mix(hash_mix(key, 'B'), caller), true, caller);
 }
 
-void python_note_autograd_frame(uintptr_t thread_state, uintptr_t code)
+OFTEN_RUN live_position python_position(void)
 {
+    uintptr_t state = python_thread_state();
+    if (!state)
+        return 0;
+    if (unlikely(state != self.python_state))
+        note_thread(state);
+    uint64_t key = cpython_position_hash(LOAD(interpreter.layout), state, &python_memo);
+    if (unlikely(self.backward_role == BACKWARD_CALLER || (!key && !self.backward_role)))
+        update_backward_role(state, key);
+    live_position caller = 0;
+    if (self.backward_role) {
+        caller = self.backward_role == BACKWARD_WORKER ? backward_sole_caller() : 0;
+        key = hash_mix(hash_mix(key, 'B'), caller);
+    }
+    return likely(key) ? position_for(state, key, self.backward_role, caller) : 0;
+}
+
+static __attribute__((noinline)) void note_autograd_frame(uintptr_t thread_state, uintptr_t code)
+{
+    if (!self.slot)
+        WITH_STACK(thread_begin);
     live_position position = python_position();
     /* After a backward() that a hook calls on this thread, the outer pass goes on. */
     if (!code || backward_calls_open(thread_state) > 1)
@@ -197,6 +223,19 @@ void python_note_autograd_frame(uintptr_t thread_state, uintptr_t code)
     /* With no room for its position it may be a caller, and then no other's line is sure. */
     if (!position || flags_of(position) & CALLS_ENGINE)
         backward_enter(position, code);
+}
+
+OFTEN_RUN void python_look_for_backward(void)
+{
+    uintptr_t state = python_thread_state();
+    if (!state)
+        return;
+    uintptr_t code = cpython_innermost_code(LOAD(interpreter.layout), state);
+    if (code != self.plain_code &&
+        !cpython_code_is_from(LOAD(interpreter.layout), code, &python_memo, ORIGIN_AUTOGRAD))
+        self.plain_code = code;
+    if (unlikely(code != self.plain_code || self.backward_role))
+        note_autograd_frame(state, code == self.plain_code ? 0 : code);
 }
 
 static bool is_other_python_thread(size_t slot)
@@ -312,7 +351,7 @@ void python_write_stack(void)
         return;
     uintptr_t state = python_thread_state();
     bool has_frames = cpython_stack_hash(layout, state, 1);
-    bool has_waiter = !has_frames || self.backward.role == BACKWARD_WORKER;
+    bool has_waiter = !has_frames || self.backward_role == BACKWARD_WORKER;
     int memory = has_waiter ? peek_open() : -1;
     struct cpython_reader own = {layout, python_read_own, NULL},
                           other = {layout, read_safely, &memory};

@@ -42,50 +42,19 @@ bool python_read_own(void *unused, uintptr_t address, void *into, size_t size);
 /* Whether a frame is one of those by which PyTorch starts a backward pass. */
 bool python_runs_backward(const char *file, const char *function);
 
-void python_note_thread(uintptr_t thread_state) COLD;
-live_position python_new_position(uintptr_t thread_state, uint64_t key, bool in_backward,
-                                  live_position backward_caller) COLD;
-live_position python_backward_position(uintptr_t thread_state, uint64_t key);
-
-HOT live_position python_position_for(uintptr_t thread_state, uint64_t key, bool in_backward,
-                                      live_position backward_caller)
-{
-    uint32_t position = intern_find(key);
-    return likely(position != INTERN_ABSENT)
-               ? position
-               : (live_position)WITH_STACK(python_new_position, thread_state, key, in_backward,
-                                           backward_caller);
-}
-
 /*
  * The frames that say whose line the calling thread is at; 0 if there are none. On an autograd
  * thread, those of the call of backward() follow its own.
  */
-HOT live_position python_position(void)
-{
-    uintptr_t state = python_thread_state();
-    if (!state)
-        return 0;
-    if (unlikely(state != self.python_state))
-        python_note_thread(state);
-    uint64_t key = cpython_position_hash(LOAD(interpreter.layout), state, &python_memo);
-    return unlikely(self.backward.role || !key) ? python_backward_position(state, key)
-                                                : python_position_for(state, key, false, 0);
-}
+live_position python_position(void);
 
-void python_note_autograd_frame(uintptr_t thread_state, uintptr_t code);
+void python_look_for_backward(void);
 
 /* Notes whether the calling thread is entering a backward pass, or has left one. */
 HOT void python_watch_for_backward(void)
 {
-    uintptr_t state =
-        self.depth == 1 && self.backward.role != BACKWARD_WORKER ? python_thread_state() : 0;
-    if (!state)
-        return;
-    uintptr_t code =
-        cpython_innermost_code(LOAD(interpreter.layout), state, &python_memo, ORIGIN_AUTOGRAD);
-    if (unlikely(code || self.backward.role))
-        python_note_autograd_frame(state, code);
+    if (self.backward_role != BACKWARD_WORKER && !self.depth)
+        python_look_for_backward();
 }
 
 /* Tells apart the stacks that python_write_stack() would write, without reading any text. */

@@ -17,7 +17,7 @@ enum {
     LISTED_DEVICES = 32
 };
 
-_Atomic uint32_t surveyed_at_init, surveyed;
+OFTEN_READ _Atomic uint32_t surveyed_at_init, surveyed;
 
 static struct {
     _Atomic bool has_version, has_devices;

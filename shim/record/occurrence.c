@@ -142,7 +142,7 @@ static void add_failed_replay(struct open_launches *open, const struct occurrenc
     open->count++;
     open->items[open->distinct++] =
         (struct open_launch){.kernel = call_texts[occurrence->call->id],
-                             .python = occurrence->call->python,
+                             .python = occurrence->call->slot->python,
                              .count = 1,
                              .tid = self.tid,
                              .graph = executable_contents((const void *)graph->value),

@@ -36,7 +36,7 @@
 #include "shim/state/tensors.h"
 #include "shim/trace/json.h"
 
-_Atomic bool session_started;
+OFTEN_READ _Atomic bool session_started;
 static bool ever_started, locked_for_fork;
 static __thread bool has_turn_to_fork;
 

@@ -31,7 +31,7 @@ static struct {
     uint64_t last_sequence, suspended_sequence;
 } tallies;
 
-_Atomic uint32_t progress_owed;
+OFTEN_READ _Atomic uint32_t progress_owed;
 
 void write_status(enum status_family family, int code)
 {

@@ -9,13 +9,13 @@ static _Atomic bool workers_have_names;
 
 static uint64_t own_share(void)
 {
-    return self.backward.role == BACKWARD_CALLER ? UINT64_C(1) << 32 | self.backward.position : 0;
+    return self.backward_role == BACKWARD_CALLER ? UINT64_C(1) << 32 | self.backward.position : 0;
 }
 
 void backward_enter(live_position position, uintptr_t code)
 {
     uint64_t before = own_share();
-    self.backward.role = BACKWARD_CALLER;
+    self.backward_role = BACKWARD_CALLER;
     self.backward.position = position;
     self.backward.code = code;
     if (own_share() != before)
@@ -24,10 +24,10 @@ void backward_enter(live_position position, uintptr_t code)
 
 void backward_leave(void)
 {
-    if (self.backward.role != BACKWARD_CALLER)
+    if (self.backward_role != BACKWARD_CALLER)
         return;
     atomic_fetch_sub(&backward_callers, own_share());
-    self.backward.role = BACKWARD_NONE;
+    self.backward_role = BACKWARD_NONE;
 }
 
 void backward_examine_thread(void)
@@ -36,19 +36,19 @@ void backward_examine_thread(void)
     char name[17] = "";
     prctl(PR_GET_NAME, name);
     if (starts_with(name, "pt_autograd")) {
-        self.backward.role = BACKWARD_WORKER;
+        self.backward_role = BACKWARD_WORKER;
         STORE(workers_have_names, true);
     }
 }
 
 void backward_note_frameless_thread(void)
 {
-    if (!self.backward.role && LOAD(backward_callers) && !LOAD(workers_have_names))
-        self.backward.role = BACKWARD_WORKER;
+    if (!self.backward_role && LOAD(backward_callers) && !LOAD(workers_have_names))
+        self.backward_role = BACKWARD_WORKER;
 }
 
 void backward_reset(void)
 {
     STORE(backward_callers, 0);
-    self.backward.role = BACKWARD_NONE;
+    self.backward_role = BACKWARD_NONE;
 }

@@ -11,7 +11,7 @@ enum {
     KERNEL_PROBES = 64
 };
 
-alignas(64) _Atomic uint32_t captures_open;
+OFTEN_READ _Atomic uint32_t captures_open;
 
 static _Atomic uint32_t captures_begun;
 

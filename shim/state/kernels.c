@@ -15,7 +15,7 @@ static struct registration {
 static _Atomic size_t registered;
 static _Atomic bool any_named;
 
-_Atomic uint32_t kernels_era = KERNELS_FIRST_ERA;
+OFTEN_READ _Atomic uint32_t kernels_era = KERNELS_FIRST_ERA;
 
 void kernel_register(const void *host_function, const char *name)
 {

@@ -42,7 +42,7 @@ static struct {
     _Atomic uint8_t decided[sizeof(struct live_state) / UNIT_BYTES + 1]; /* enum decision */
 } file;
 
-struct live_state *live = &private_state;
+OFTEN_READ struct live_state *live = &private_state;
 
 static bool is_decided(size_t offset, size_t size)
 {

@@ -29,7 +29,9 @@ HOT bool table_try_lock(unsigned table)
                                                    memory_order_acquire, memory_order_relaxed);
 }
 
-bool table_wait(unsigned table) COLD;
+/* Neither is marked COLD: GCC would take all that follows them for cold too. */
+bool table_wait(unsigned table);
+bool table_open(unsigned table);
 
 /*
  * Guards a table, its lines and their histories. PyTorch reports under a lock of its own for each
@@ -46,8 +48,6 @@ HOT void table_unlock(unsigned table)
 {
     PUBLISH(table_states[table].holder, NULL);
 }
-
-bool table_open(unsigned table) COLD;
 
 /* False if nothing is to be counted in it. */
 HOT bool table_is_ready(unsigned table)

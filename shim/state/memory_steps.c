@@ -180,7 +180,7 @@ static void follow_thread(unsigned table, struct memory_place place, int64_t byt
     }
 }
 
-void steps_note(unsigned table, struct memory_place place, int64_t bytes)
+OFTEN_RUN void steps_note(unsigned table, struct memory_place place, int64_t bytes)
 {
     if (place.kind == SITE_BACKWARD)
         note_backward(table);

@@ -154,24 +154,35 @@ HOT void take_off(unsigned table, struct tensor_map *map, uintptr_t address, int
     }
 }
 
-void tensors_report(int device, uintptr_t address, int64_t bytes, int64_t allocated,
-                    int64_t reserved)
+HOT void note_totals_and_unlock(unsigned table, int64_t allocated, int64_t reserved)
 {
-    unsigned table = live_table_of(device, true);
-    if (!live_device(device) || !bytes || !table_is_ready(table))
-        return;
-    struct memory_place place =
-        bytes > 0 ? memory_place_of(table, false) : (struct memory_place){0};
-    if (!table_lock(table))
-        return;
-    if (bytes > 0)
-        add(table, &maps[device], address, bytes, place);
-    else
-        take_off(table, &maps[device], address, -bytes);
     struct live_table *whole = &live->memory.tables[table];
     whole->reserved = reserved;
     whole->disagreed = allocated != UNKNOWN && allocated != whole->bytes;
     table_unlock(table);
+}
+
+OFTEN_RUN void tensor_allocated(int device, uintptr_t address, int64_t bytes, int64_t allocated,
+                                int64_t reserved)
+{
+    unsigned table = live_table_of(device, true);
+    if (unlikely(!table_is_ready(table)))
+        return;
+    struct memory_place place = memory_place_of(table, false);
+    if (unlikely(!table_lock(table)))
+        return;
+    add(table, &maps[device], address, bytes, place);
+    note_totals_and_unlock(table, allocated, reserved);
+}
+
+OFTEN_RUN void tensor_freed(int device, uintptr_t address, int64_t bytes, int64_t allocated,
+                            int64_t reserved)
+{
+    unsigned table = live_table_of(device, true);
+    if (unlikely(!table_is_ready(table) || !table_lock(table)))
+        return;
+    take_off(table, &maps[device], address, bytes);
+    note_totals_and_unlock(table, allocated, reserved);
 }
 
 struct survey {

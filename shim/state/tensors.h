@@ -9,9 +9,11 @@ enum {
     TENSOR_ALIGNMENT = 256 /* of addresses and sizes; any other tensor is counted as "other" */
 };
 
-/* `bytes` is negative at a free. PyTorch's totals are UNKNOWN in a release that gives none. */
-void tensors_report(int device, uintptr_t address, int64_t bytes, int64_t allocated,
-                    int64_t reserved);
+/* The device must have a place in the live state. PyTorch's totals are UNKNOWN if it gives none. */
+void tensor_allocated(int device, uintptr_t address, int64_t bytes, int64_t allocated,
+                      int64_t reserved);
+void tensor_freed(int device, uintptr_t address, int64_t bytes, int64_t allocated,
+                  int64_t reserved);
 
 /* How the tensors lie in the blocks that CUDA gave. */
 struct tensor_layout {

@@ -39,41 +39,44 @@ struct nccl_thread {
     struct stream_tail tail;
 };
 
+/* Most calls touch only its first cache line, and a tensor's allocation the second too. */
 struct thread {
-    uint8_t variant; /* first, where the entries in assembly store it */
+    alignas(64) uint8_t variant; /* first, where the entries in assembly store it */
     uint8_t inner_count;
+    bool opened_object;    /* it has called dlopen, and the new objects may not be patched yet */
+    bool unlisted;         /* readers of the live state may not see its slot */
+    bool replayed_graph;   /* since its last allocation */
+    uint8_t backward_role; /* enum backward_role */
+    uint32_t depth;        /* wrapped calls in flight */
+    int device;
+    int tid;
+    uint32_t last_stream;     /* of its last launch, or 0 */
+    struct live_thread *slot; /* NULL before the thread's first call */
+    struct live_ring *ring;   /* NULL before its first launch, or if none was free */
+    uintptr_t python_state;
+    const void *caller, *callers_frame; /* of its last outermost call that is shown */
+
+    struct refusals refusals; /* since PyTorch's allocator last answered it */
+    struct {
+        live_position position;
+        uintptr_t code;
+    } backward;           /* of a caller */
+    uintptr_t plain_code; /* the last innermost Python code that was not autograd's */
+
     bool device_selected;
     bool holds_lock;
     bool dlerror_pending;
-    bool opened_object;  /* it has called dlopen, and the new objects may not be patched yet */
-    bool unlisted;       /* readers of the live state may not see its slot */
-    bool replayed_graph; /* since its last allocation */
-    uint16_t loader_depth;
-    uint32_t depth; /* wrapped calls in flight */
-    int device;
-    int tid;
-    uint32_t last_stream; /* of its last launch, or 0 */
-
-    struct live_thread *slot; /* NULL before the thread's first call */
-    struct live_ring *ring;   /* NULL before its first launch, or if none was free */
     bool wants_ring;
+    uint16_t loader_depth;
     uintptr_t last_allocation, last_free;
     uint64_t last_allocation_call; /* the slot's count of calls then */
 
     int last_runtime_failure, last_runtime_code;
     struct inner_failure inner[INNER_FAILURES];
-    struct refusals refusals; /* since PyTorch's allocator last answered it */
 
     char *held_dlerror;
     char *held_reason;
     void *reason_provider, *reason_reader;
-    uintptr_t python_state;
-    const void *caller, *callers_frame; /* of its last outermost call that is shown */
-    struct {
-        uint8_t role; /* enum backward_role; the rest is a caller's */
-        live_position position;
-        uintptr_t code;
-    } backward;
     struct object last_caller;
     unsigned last_caller_closings;
     struct binding spare_binding;

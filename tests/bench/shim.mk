@@ -1,8 +1,8 @@
-BENCHMARKS += bench-shim-calls bench-shim-jobs
+BENCHMARKS += bench-shim-calls bench-shim-jobs bench-shim-steps
 IDLE_LIBRARIES := $(addprefix $(BUILD)/bench/idle/,libcudnn.so.9 libcudart.so.13)
 IDLE_NCCL := $(BUILD)/bench/idle-nccl/libnccl.so.2
 
-.PHONY: bench-shim-calls bench-shim-jobs
+.PHONY: bench-shim-calls bench-shim-jobs bench-shim-steps
 
 bench-shim-calls: $(SHIM) $(addprefix $(BUILD)/bench/loops-,real.so idle.so sim.so)
 	@tests/attach/pythons.sh
@@ -10,6 +10,9 @@ bench-shim-calls: $(SHIM) $(addprefix $(BUILD)/bench/loops-,real.so idle.so sim.
 
 bench-shim-jobs: $(SHIM) sim-frameworks
 	PYTHONPATH=tests python3 tests/bench/shim_jobs.py
+
+bench-shim-steps: $(SHIM) sim-frameworks
+	PYTHONPATH=tests python3 tests/bench/shim_steps.py
 
 $(IDLE_LIBRARIES): tests/bench/idle_library.c
 	@mkdir -p $(@D)

@@ -58,27 +58,27 @@ RIVALS = [
     SET_4D._replace(tool=tool, calls=calls)
     for tool, calls in zip(list(TOOLS)[2:], (CALLS, 200, 50), strict=True)
 ]
-# With the most nanoseconds that each may add.
+# With the most nanoseconds that each may add: 50 for a call that records a Python line, else 15.
 ADDITIONS = [
     ("cudaGetLastError", Loop("idle", "last_error"), 15),
     ("cudnnBackendSetAttribute", Loop("idle", "set_attribute"), 15),
     ("cudaStreamQuery", Loop("idle", "query"), 15),
-    ("cudaMemcpyAsync", Loop("idle", "copy"), 15),
+    ("cudaMemcpyAsync", Loop("idle", "copy"), 50),
     ("  the same with no Python frames", Loop("idle", "copy", threads=1), 15),
-    ("cudaStreamSynchronize", Loop("idle", "synchronise"), 15),
+    ("cudaStreamSynchronize", Loop("idle", "synchronise"), 50),
     ("  the same with no Python frames", Loop("idle", "synchronise", threads=1), 15),
-    ("cudaMalloc or cudaFree", Loop("idle", "allocate"), 15),
+    ("cudaMalloc or cudaFree", Loop("idle", "allocate"), 50),
     ("  the same with no Python frames", Loop("idle", "allocate", threads=1), 15),
     ("cudaLaunchKernel", Loop("idle", "launch"), 50),
     ("  the same on Python 3.13", Loop("idle", "launch", python="3.13"), 50),
     ("  the same, and a cudaStreamSynchronize", Loop("idle", "launch_and_wait"), None),
     ("cudaGraphLaunch", Loop("idle", "replay"), 50),
-    ("cudaEventRecord", Loop("idle", "record"), 50),
-    ("cudaStreamWaitEvent", Loop("idle", "stream_wait"), 50),
+    ("cudaEventRecord", Loop("idle", "record"), 15),
+    ("cudaStreamWaitEvent", Loop("idle", "stream_wait"), 15),
     ("cudaEventSynchronize", Loop("idle", "wait_for_event"), 50),
     ("cudnnBackendExecute", Loop("idle", "execute"), 50),
     ("  the same on Python 3.13", Loop("idle", "execute", python="3.13"), 50),
-    ("ncclAllReduce", Loop("idle", "all_reduce"), 100),
+    ("ncclAllReduce", Loop("idle", "all_reduce"), 50),
     ("a group of an ncclSend and an ncclRecv", Loop("idle", "exchange"), 200),
     ("cudaLaunchKernel and its cuLaunchKernel", Loop("sim", "launch"), 50),
     ("a tensor's allocation and free", Loop("idle", "make_tensor"), 100),
@@ -129,7 +129,7 @@ def main():
     time = least_times([loop for pair in pairs for loop in pair] + RIVALS)
 
     for work, loop in RATIOS.items():
-        row(work, describe(loop, time), time[loop] / time[loop.plain()], 1.25)
+        row(work, describe(loop, time), time[loop] / time[loop.plain()], 1.10)
     for loop in RIVALS:
         plain = time[SET_4D.plain()]
         figures = f"{plain:.1f} -> {time[loop]:.1f} ns"

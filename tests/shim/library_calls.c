@@ -1,5 +1,6 @@
 /* Scenarios in cuDNN and the runtime. */
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/shim/scenario.h"
@@ -170,6 +171,24 @@ SCENARIO(logged)
     SHOW(cudaDeviceSynchronize());
     dump(NULL, text, &size, 0);
     puts(text);
+}
+
+/* Refusals that the shim does not see, as a real runtime's are while it starts. */
+SCENARIO(long_log)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    int (*get_device)(int *device) = dlsym(driver, "cuCtxGetDevice");
+    for (long i = strtol(argument, NULL, 10); i > 0; i--)
+        get_device(&(int){0});
+    SHOW(allocate(TOO_MUCH));
+}
+
+SCENARIO(new_handle)
+{
+    void *cudnn;
+    int status = cudnnCreate(&cudnn);
+    SHOW(status);
+    exit(status != 0);
 }
 
 SCENARIO(two_layers)

@@ -94,8 +94,23 @@ def test_a_lost_launch_on_another_stream_is_reported(trace, waited_for, overflow
 def test_a_context_that_is_known_to_be_dead_is_asked_nothing_that_the_driver_logs(trace):
     refusal, fault = trace("logged", "kernel=loss:sticky=700")("failure")
     assert "cuMemGetInfo" not in trace.result.stdout
-    assert refusal["driver_log"] == "Returning 2 from cuMemAlloc_v2\n"
+    assert refusal["driver_log"].partition("[E] ")[2] == "Returning 2 from cuMemAlloc_v2\n"
     assert (fault["context"], fault["pending"]["code"]) == ("dead", 700)
+
+
+@pytest.mark.parametrize("refusals", [20, 40, 300])
+def test_a_long_log_of_the_driver_harms_nothing_and_its_end_is_kept(trace, refusals):
+    [failure] = trace(f"long_log {refusals}")("failure")
+    *earlier, last = failure["driver_log"].splitlines()
+    assert last.endswith("Returning 2 from cuMemAlloc_v2") and len(earlier) >= 20
+    assert all(line.startswith("[") and "cuCtxGetDevice" in line for line in earlier)
+
+
+def test_a_stream_that_cudnn_cannot_make_is_the_cause_of_its_internal_error(trace, tmp_path):
+    [failure] = trace("new_handle", "cuStreamCreate:error=2")("failure")
+    assert (failure["call"], failure["status"]) == ("cudnnCreate", "CUDNN_STATUS_INTERNAL_ERROR")
+    assert [(inner["call"], inner["code"]) for inner in failure["inner"]] == [("cuStreamCreate", 2)]
+    assert report(tmp_path)["verdict"]["cause"] == "oom"
 
 
 def test_a_failure_has_only_its_own_lines_of_the_drivers_log(trace):

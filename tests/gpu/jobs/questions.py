@@ -201,7 +201,7 @@ def driver_log_bounds():
         return {}
     check(driver.cuInit(0))
     answer, margin, filler = {}, 1 << 20, b"\xa5"
-    for refusals, size in itertools.product((30, 300), (2000, 25600)):
+    for refusals, size in itertools.product((30, 300), (2000, 2050, 25600)):
         for _ in range(refusals):
             driver_api.memory_status()
         whole = ctypes.create_string_buffer(filler * (2 * margin), 2 * margin)

@@ -12,7 +12,7 @@ LIGHT = (
     "skip_constbank_memory"
 )
 KEPT_DUMP_BYTES = 32 << 20
-LOG_MARGIN = 128 << 10  # that the shim leaves around its buffer for the driver's log
+LOG_MARGIN = 4096  # that the shim leaves after its buffer for the driver's log
 
 
 def question(name, assumption=None):
@@ -25,7 +25,7 @@ def question(name, assumption=None):
 
 
 def stays_within_margin(answer):
-    return all(max(dump["before"], dump["after"]) < LOG_MARGIN for dump in answer.values())
+    return all(not dump["before"] and dump["after"] < LOG_MARGIN for dump in answer.values())
 
 
 def exception_text(workshop):

@@ -98,6 +98,11 @@ int cudnnCreate(void **handle)
     REQUIRE(handle);
     if (client_bind_context(0))
         return cudnn_fail(NOT_INITIALIZED, "CUDA could not be initialized");
+    /* cuDNN 9.19 makes a pool of streams first, and fails so on a full H100. */
+    void *stream;
+    if (driver.cuStreamCreate(&stream, 1))
+        return cudnn_fail(INTERNAL_ERROR, "the handle's streams could not be created");
+    driver.cuStreamDestroy(stream);
     struct handle *created = calloc(1, sizeof *created);
     if (!created || driver.cuMemAlloc(&created->device_memory, HANDLE_DEVICE_BYTES)) {
         free(created);

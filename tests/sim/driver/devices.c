@@ -255,7 +255,7 @@ int cuCtxGetDevice_v2(int *device, void *context)
     TRY(check_output(device));
     const struct context *chosen = context ? context : current_context;
     if (!chosen)
-        return CU_INVALID_CONTEXT;
+        return logged(__func__, CU_INVALID_CONTEXT);
     *device = chosen->ordinal;
     return 0;
 }
