@@ -320,7 +320,17 @@ STEP uint64_t add_identities(const struct cpython_layout *layout, uint64_t print
 
 STEP struct cpython_known_stack *known_stack(struct cpython_memo *memo, uint64_t print)
 {
-    return &memo->stacks[print >> (64 - CPYTHON_STACK_SLOT_BITS)];
+    size_t mask = atomic_load_explicit(&memo->stack_mask, memory_order_relaxed);
+    return &memo->stacks[print >> (64 - CPYTHON_STACK_SLOT_BITS) & mask];
+}
+
+/* Stacks that keep displacing each other are learned again and again, and so make room too. */
+static void make_room_for_stack(struct cpython_memo *memo)
+{
+    uint32_t learned = atomic_fetch_add_explicit(&memo->stacks_learned, 1, memory_order_relaxed);
+    uint32_t mask = atomic_load_explicit(&memo->stack_mask, memory_order_relaxed);
+    if (learned >= mask / 2 && mask < (1 << CPYTHON_STACK_SLOT_BITS) - 1)
+        atomic_store_explicit(&memo->stack_mask, mask * 2 + 1, memory_order_relaxed);
 }
 
 STEP uint64_t hash_in(uint64_t answer)
@@ -344,6 +354,7 @@ learn_stack(const struct cpython_layout *layout, uintptr_t thread_state, struct 
     uint64_t found = selection.count ? (selection.hash >> BLOCK_FRAMES | 1) << BLOCK_FRAMES : 0;
     uint64_t print = 1;
     bool decided = false;
+    make_room_for_stack(memo);
     for (uintptr_t frame = first_frame(layout, NULL, thread_state); frame && !decided;) {
         struct block block;
         uint64_t answer = LOOK_FURTHER;
@@ -445,8 +456,8 @@ __attribute__((hot)) uintptr_t cpython_innermost_code(const struct cpython_layou
     return nearest_code(layout, first_frame(layout, NULL, thread_state));
 }
 
-__attribute__((hot)) bool cpython_code_is_from(const struct cpython_layout *layout, uintptr_t code,
-                                               struct cpython_memo *memo, enum code_origin origin)
+bool cpython_code_is_from(const struct cpython_layout *layout, uintptr_t code,
+                          struct cpython_memo *memo, enum code_origin origin)
 {
     return code && file_of(layout, memo, code).origin == origin;
 }

@@ -20,6 +20,8 @@ enum {
 struct cpython_memo {
     struct python_file (*look_up)(uintptr_t code); /* for a file that is not remembered */
     _Atomic uint32_t evictions;
+    _Atomic uint32_t stacks_learned;
+    _Atomic uint32_t stack_mask; /* `stacks` is used as far as it is needed, to touch few pages */
     _Atomic uint64_t files[(1 << CPYTHON_FILE_SLOT_BITS) + CPYTHON_FILE_PROBES];
     /* A fingerprint of a stack's inner frames is stored XORed with its answer, so a torn pair
      * misses. */

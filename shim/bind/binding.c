@@ -16,7 +16,8 @@ enum {
     THUNKS_PER_CALL = VARIANTS - FIRST_THUNK
 };
 
-extern char thunks[CALL_COUNT][THUNKS_PER_CALL][THUNK_BYTES] __attribute__((visibility("hidden")));
+/* Most calls need only their first, so those lie together. */
+extern char thunks[THUNKS_PER_CALL][CALL_COUNT][THUNK_BYTES] __attribute__((visibility("hidden")));
 
 struct binding *_Atomic bindings[VARIANTS][BINDING_ROW];
 
@@ -137,10 +138,10 @@ void *binding_thunk(enum call call, void *real, const struct soname *soname, voi
             if (!fresh)
                 break;
             if (atomic_compare_exchange_strong(place, &present, fresh))
-                return thunks[call][i];
+                return thunks[i][call];
         }
         if (present->real == real)
-            return thunks[call][i];
+            return thunks[i][call];
     }
     return real;
 }

@@ -102,8 +102,8 @@ entry_loader_lock:
  * One `@` makes a non-default version, which only a reference to that very version can find. The
  * section is the wrapper's, so that the jump stays on one page.
  */
-.macro EXPORT call, version, variant
-    .pushsection .text.wrap_\call, "ax", %progbits
+.macro EXPORT call, version, variant, section
+    .pushsection \section, "ax", %progbits
     .globl entry_\call\()_\variant
     .type entry_\call\()_\variant, %function
     .symver entry_\call\()_\variant, \call\()@\version
@@ -122,15 +122,11 @@ entry_\call\()_\variant:
     .hidden thunks
     .balign THUNK_BYTES
 thunks:
+    .cfi_startproc
+    .set .Lvariant, FIRST_THUNK
 .endm
 
-.macro THUNKS call
-    .set .Lvariant, FIRST_THUNK
-    .cfi_startproc
-    .rept VARIANTS - FIRST_THUNK
+.macro THUNK call
     ENTER \call, .Lvariant
     .balign THUNK_BYTES
-    .set .Lvariant, .Lvariant + 1
-    .endr
-    .cfi_endproc
 .endm

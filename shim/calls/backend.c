@@ -156,8 +156,8 @@ static void learn_engine(const void *descriptor, int64_t index)
         plan->engine = index;
 }
 
-void backend_attribute_set(const void *descriptor, int attribute, int type, int64_t count,
-                           const void *values)
+OFTEN_RUN void backend_attribute_set(const void *descriptor, int attribute, int type, int64_t count,
+                                     const void *values)
 {
     if (!values || count < 1)
         return;

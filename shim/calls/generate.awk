@@ -4,9 +4,10 @@
 #   library KIND STEM VERSION...       starts a library; its sonames are STEM.so.VERSION
 #   unversioned KIND STEM VERSION      starts one whose symbols have no versions, so none is exported;
 #                                      VERSION is - for a soname that ends in .so
-#   NAME[+TWIN][@FROM[-TO]] KIND PARAMETER...
+#   [*]NAME[+TWIN][@FROM[-TO]] KIND PARAMETER...
 #       HOOK C-EXPRESSION
 #
+# A star marks a call that a training step makes: their wrappers lie together, on few pages.
 # TWIN is the suffix of the per-thread-stream form. FROM and TO are the versions at which
 # cuGetProcAddress hands out this signature. KIND is an enum call_kind. Indented lines continue a row.
 #
@@ -52,9 +53,10 @@ END {
     if (output == "rows")
         emit_prefixes()
     if (output == "entries") {
-        print "THUNKS_BEGIN"
+        print "THUNKS_BEGIN\n.rept VARIANTS - FIRST_THUNK"
         for (n = 0; n < call_count; n++)
-            print "THUNKS " call_names[n]
+            print "THUNK " call_names[n]
+        print ".set .Lvariant, .Lvariant + 1\n.endr\n.cfi_endproc"
     }
 }
 
@@ -81,6 +83,7 @@ function start_library(    n) {
 function finish_row(    words, count, head, range, n, k, part) {
     if (row == "")
         return
+    often = sub(/^\*/, "", row)
     count = split(row, words)
     split(words[1], head, "@")
     split(head[2], range, "-")
@@ -99,6 +102,7 @@ function finish_row(    words, count, head, range, n, k, part) {
         }
     }
     emit(name, "false")
+    often = 0
     if (twin != "")
         emit(name twin, "true")
     row = ""
@@ -131,7 +135,8 @@ function emit(symbol, per_thread,    n, text) {
         emit_wrapper(symbol, per_thread)
     if (output == "entries" && versioned)
         for (n = 0; n < soname_count; n++)
-            printf "EXPORT %s, %s, %d\n", symbol, sonames[n], n
+            printf "EXPORT %s, %s, %d, .text.%swrap_%s\n", symbol, sonames[n], n,
+                often ? "hot." : "", symbol
     if (output == "rows")
         printf "CALL(%s, \"%s\", %s, %s, %s, %d, %d)\n", symbol, name, toupper(library), kind,
             per_thread, first_version, last_version
@@ -238,7 +243,8 @@ function emit_wrapper(symbol, per_thread,    n, parameters, arguments, forward) 
     }
     parameters = or_else(parameters, "void")
     forward = "((int (*)(" parameters "))call.binding->real)(" arguments ")"
-    printf "\nint wrap_%s(%s)\n{\n    struct invocation call;\n", symbol, parameters
+    printf "\n%sint wrap_%s(%s)\n{\n    struct invocation call;\n", often ? "__attribute__((hot)) " : "",
+        symbol, parameters
     if (kind == "PASSING") {
         printf "    call.binding = call_passes(CALL_%s, __builtin_return_address(0));\n", symbol
         emit_hook("before", "    ", per_thread)

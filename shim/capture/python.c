@@ -26,6 +26,10 @@ OFTEN_READ struct interpreter interpreter;
 struct cpython_memo python_memo;
 static _Atomic bool unknown;
 
+/* Code objects that are not autograd's. Those are made at import, so none takes a freed one's
+ * place. */
+static _Atomic uintptr_t plain_codes[256];
+
 /* By slot in the live state. The tid shows whether the slot is still that thread's. */
 static struct {
     _Atomic uintptr_t state;
@@ -172,7 +176,7 @@ static COLD live_position new_position(uintptr_t thread_state, uint64_t key, boo
 HOT live_position position_for(uintptr_t thread_state, uint64_t key, bool in_backward,
                                live_position backward_caller)
 {
-    uint32_t position = intern_find(key);
+    uint32_t position = intern_find_recent(key);
     return likely(position != INTERN_ABSENT)
                ? position
                : (live_position)WITH_STACK(new_position, thread_state, key, in_backward,
@@ -225,17 +229,24 @@ static __attribute__((noinline)) void note_autograd_frame(uintptr_t thread_state
         backward_enter(position, code);
 }
 
+static __attribute__((noinline)) bool learn_if_plain(uintptr_t code, _Atomic uintptr_t *known)
+{
+    if (cpython_code_is_from(LOAD(interpreter.layout), code, &python_memo, ORIGIN_AUTOGRAD))
+        return false;
+    STORE(*known, code);
+    return true;
+}
+
 OFTEN_RUN void python_look_for_backward(void)
 {
     uintptr_t state = python_thread_state();
     if (!state)
         return;
     uintptr_t code = cpython_innermost_code(LOAD(interpreter.layout), state);
-    if (code != self.plain_code &&
-        !cpython_code_is_from(LOAD(interpreter.layout), code, &python_memo, ORIGIN_AUTOGRAD))
-        self.plain_code = code;
-    if (unlikely(code != self.plain_code || self.backward_role))
-        note_autograd_frame(state, code == self.plain_code ? 0 : code);
+    _Atomic uintptr_t *known = &plain_codes[hash_mix(0, code) % COUNT_OF(plain_codes)];
+    bool plain = likely(LOAD(*known) == code) || learn_if_plain(code, known);
+    if (unlikely(!plain || self.backward_role))
+        note_autograd_frame(state, plain ? 0 : code);
 }
 
 static bool is_other_python_thread(size_t slot)

@@ -8,6 +8,21 @@ enum {
 _Static_assert(LIVE_POOL_BYTES < 1 << INTERN_OFFSET_BITS, "an offset shares a word with its key");
 
 _Atomic uint64_t intern_slots[INTERN_SLOTS];
+alignas(4096) _Atomic uint64_t intern_recent[INTERN_RECENT_SLOTS];
+
+uint32_t intern_find_and_copy(uint64_t key)
+{
+    uint32_t offset = intern_find(key);
+    if (offset == INTERN_ABSENT)
+        return offset;
+    _Atomic uint64_t *copy = &intern_recent[key % INTERN_RECENT_SLOTS];
+    /* Threads with more keys than fit must not keep taking the line from each other. */
+    uint64_t empty = 0;
+    if (!LOAD(*copy))
+        atomic_compare_exchange_strong(copy, &empty,
+                                       intern_tag(key) << INTERN_OFFSET_BITS | offset);
+    return offset;
+}
 
 uint32_t intern_set(uint64_t key, uint32_t offset)
 {
@@ -22,6 +37,7 @@ uint32_t intern_set(uint64_t key, uint32_t offset)
             break;
         }
     }
+    STORE(intern_recent[key % INTERN_RECENT_SLOTS], 0);
     return offset;
 }
 
@@ -75,4 +91,5 @@ bool intern_half_full(void)
 void intern_reset(void)
 {
     memset((void *)intern_slots, 0, sizeof intern_slots);
+    memset((void *)intern_recent, 0, sizeof intern_recent);
 }

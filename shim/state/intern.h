@@ -7,6 +7,7 @@
 
 enum {
     INTERN_SLOTS = 1 << 15,
+    INTERN_RECENT_SLOTS = 512,
     INTERN_PROBES = 16,
     INTERN_OFFSET_BITS = 20,
     /* Not an offset: the key has no entry, and there is room for one. */
@@ -32,6 +33,20 @@ HOT uint32_t intern_find(uint64_t key)
             return INTERN_ABSENT;
     }
     return 0;
+}
+
+/* Copies of the slots that launches use, on one page: each of the table's would be on its own. */
+extern _Atomic uint64_t intern_recent[INTERN_RECENT_SLOTS];
+
+uint32_t intern_find_and_copy(uint64_t key);
+
+/* As intern_find(), for a key that is asked for again and again. */
+HOT uint32_t intern_find_recent(uint64_t key)
+{
+    uint64_t slot = ACQUIRE(intern_recent[key % INTERN_RECENT_SLOTS]);
+    return likely(slot >> INTERN_OFFSET_BITS == intern_tag(key))
+               ? slot & ((1 << INTERN_OFFSET_BITS) - 1)
+               : intern_find_and_copy(key);
 }
 
 /* Files `offset` under the key, in place of what was there, and returns it. */

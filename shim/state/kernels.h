@@ -16,7 +16,7 @@ live_text kernel_first_use(const void *handle) COLD;
 /* 0 if the name is not known. */
 HOT live_text kernel_text(const void *handle)
 {
-    uint32_t text = intern_find(kernel_key(handle));
+    uint32_t text = intern_find_recent(kernel_key(handle));
     return likely(text != INTERN_ABSENT) ? text : (live_text)WITH_STACK(kernel_first_use, handle);
 }
 

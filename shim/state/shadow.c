@@ -1,7 +1,22 @@
 #include "shim/state/shadow.h"
 
-alignas(64) const void *_Atomic shadow_handles[SHADOW_BUCKETS][SHADOW_WAYS];
-struct shadow shadows[SHADOW_BUCKETS][SHADOW_WAYS];
+alignas(64) _Atomic uint64_t shadow_ways[SHADOW_BUCKETS][SHADOW_WAYS];
+struct shadow shadows[1 + SHADOW_BUCKETS * SHADOW_WAYS];
+static _Atomic unsigned shadows_used;
+
+_Static_assert(COUNT_OF(shadows) < UINT16_MAX,
+               "an index fits below a handle, and is never CLAIMED");
+#define CLAIMED UINT64_MAX
+
+/* Only the thread that claims an unused way takes a shadow for it, so they cannot run out. */
+static uint16_t take_way(_Atomic uint64_t *way, uint64_t present, const void *handle)
+{
+    if (present == CLAIMED || !atomic_compare_exchange_strong(way, &present, CLAIMED))
+        return 0;
+    uint16_t index = present ? (uint16_t)present : atomic_fetch_add(&shadows_used, 1) + 1;
+    PUBLISH(*way, (uintptr_t)handle << SHADOW_INDEX_BITS | index);
+    return index;
+}
 
 /* An unused place if there is one, then a destroyed descriptor's, then any. */
 static struct shadow *take_place(const void *handle)
@@ -9,18 +24,21 @@ static struct shadow *take_place(const void *handle)
     size_t bucket = shadow_bucket(handle), first = hash_mix(0, (uintptr_t)handle) % SHADOW_WAYS;
     for (int need = 0; need < 3; need++)
         for (size_t step = 0; step < SHADOW_WAYS; step++) {
-            size_t way = need ? (first + step) % SHADOW_WAYS : step;
-            const void *present = LOAD(shadow_handles[bucket][way]);
+            _Atomic uint64_t *way =
+                &shadow_ways[bucket][need ? (first + step) % SHADOW_WAYS : step];
+            uint64_t present = LOAD(*way);
             bool will_do = !present || need == 2 ||
-                           (need == 1 && LOAD(shadows[bucket][way].kind) == SHADOW_NONE);
-            if (will_do &&
-                atomic_compare_exchange_strong(&shadow_handles[bucket][way], &present, handle))
-                return &shadows[bucket][way];
+                           (need == 1 && present != CLAIMED &&
+                            LOAD(shadows[(uint16_t)present].kind) == SHADOW_NONE);
+            uint16_t index = will_do ? take_way(way, present, handle) : 0;
+            if (index)
+                return &shadows[index];
         }
     return NULL;
 }
 
-struct shadow *shadow_start(const void *handle, struct shadow *place, enum shadow_kind kind)
+OFTEN_RUN struct shadow *shadow_start(const void *handle, struct shadow *place,
+                                      enum shadow_kind kind)
 {
     struct shadow *shadow = place ? place : handle ? take_place(handle) : NULL;
     if (!shadow)

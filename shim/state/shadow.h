@@ -57,11 +57,16 @@ struct shadow {
 
 enum {
     SHADOW_BUCKETS = 2048,
-    SHADOW_WAYS = 8
+    SHADOW_WAYS = 8,
+    SHADOW_INDEX_BITS = 16,
 };
 
-extern const void *_Atomic shadow_handles[SHADOW_BUCKETS][SHADOW_WAYS];
-extern struct shadow shadows[SHADOW_BUCKETS][SHADOW_WAYS];
+/*
+ * A way holds the low bits of a handle above the index of its shadow. Shadows are handed out in
+ * order, so that a job's few lie on few pages, and a way keeps its shadow for good.
+ */
+extern _Atomic uint64_t shadow_ways[SHADOW_BUCKETS][SHADOW_WAYS];
+extern struct shadow shadows[1 + SHADOW_BUCKETS * SHADOW_WAYS];
 
 HOT size_t shadow_bucket(const void *handle)
 {
@@ -72,9 +77,11 @@ HOT size_t shadow_bucket(const void *handle)
 HOT struct shadow *shadow_place(const void *handle)
 {
     size_t bucket = shadow_bucket(handle);
-    for (size_t way = 0; way < SHADOW_WAYS; way++)
-        if (likely(LOAD(shadow_handles[bucket][way]) == handle))
-            return likely(handle) ? &shadows[bucket][way] : NULL;
+    for (size_t way = 0; way < SHADOW_WAYS; way++) {
+        uint64_t index = LOAD(shadow_ways[bucket][way]) ^ (uintptr_t)handle << SHADOW_INDEX_BITS;
+        if (likely(index < COUNT_OF(shadows)))
+            return likely(index) ? &shadows[index] : NULL;
+    }
     return NULL;
 }
 

@@ -60,8 +60,7 @@ struct thread {
     struct {
         live_position position;
         uintptr_t code;
-    } backward;           /* of a caller */
-    uintptr_t plain_code; /* the last innermost Python code that was not autograd's */
+    } backward; /* of a caller */
 
     bool device_selected;
     bool holds_lock;

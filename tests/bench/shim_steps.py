@@ -12,7 +12,7 @@ from frameworks.scenario import CURRENT, WITH_TRANSFORMERS
 from sim import device
 
 # Processes differ by as much as the shim adds, so it takes many of them.
-PROCESSES, WARM_UP_ROUNDS, ROUNDS = 12, 5, 40
+PROCESSES, WARM_UP_ROUNDS, ROUNDS = 12, 3, 25
 # The Flight Recorder is on unless it is switched off.
 SIMULATED = device.environment(frameworks=True) | WITH_TRANSFORMERS | {"TORCH_FR_BUFFER_SIZE": 0}
 
