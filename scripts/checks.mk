@@ -4,7 +4,9 @@
 TOOLS := $(CACHE)/tools/bin
 DEPS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' scripts/deps.sh
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
-PYTEST = $(TOOLS)/pytest $(PYTEST_FLAGS)
+# Many tests wait for a job, so there are more workers than cores. A file's tests share their jobs.
+TEST_WORKERS ?= $(shell n=$$(nproc); echo $$((n < 4 ? 2 * n : 8)))
+PYTEST = $(TOOLS)/pytest -n $(TEST_WORKERS) --dist loadfile $(PYTEST_FLAGS)
 SEPARATE_SUITES := tests/frameworks tests/gpu tests/rehearsal tests/install tests/bench tests/fuzz tests/aarch64
 MAIN_SUITE := $(addprefix --ignore=,$(SEPARATE_SUITES)) tests
 
@@ -15,7 +17,7 @@ deps:
 
 test-deps:
 	@$(DEPS) build python check
-	@scripts/tools.sh pytest
+	@scripts/tools.sh pytest pytest-xdist
 	@scripts/nvidia.sh
 
 # Ubuntu has Chromium only as a snap, which a container cannot install.

@@ -13,7 +13,7 @@ flock 8
 "$tools/bin/python" -m pip --version &>/dev/null || "$python" -m venv --clear "$tools"
 missing=()
 for tool; do
-    [[ -x $tools/bin/$tool ]] || missing+=("$tool")
+    compgen -G "$tools/lib/*/site-packages/${tool//-/_}-*.dist-info" >/dev/null || missing+=("$tool")
 done
 ((${#missing[@]})) || exit 0
 say "installing ${missing[*]} in $tools"

@@ -25,6 +25,9 @@ static struct known_stack {
     _Atomic uint64_t check, answer;
 } known[(1 << SLOT_BITS) + PROBES];
 
+/* Copies on one page, since each of those would be on its own. A new stack empties its place. */
+static alignas(4096) struct known_stack recent[4096 / sizeof *known];
+
 static _Atomic uint64_t examined;
 
 /* Where replicas were last prepared. If several threads do that, nobody's line is sure. */
@@ -119,17 +122,37 @@ static COLD uint64_t examine_if_affordable(unsigned table, uint64_t key, enum su
     return WITH_STACK(examine, table, key, subject, detail);
 }
 
+/* 0 if the slot is another key's. */
+HOT uint64_t answer_in(struct known_stack *slot, uint64_t key)
+{
+    uint64_t answer = ACQUIRE(slot->answer);
+    return likely((LOAD(slot->check) ^ answer) == key) ? answer : 0;
+}
+
+static __attribute__((noinline)) uint64_t search(unsigned table, uint64_t key, enum subject subject,
+                                                 uintptr_t detail)
+{
+    struct known_stack *copy = &recent[key % COUNT_OF(recent)];
+    for (size_t probe = 0; probe < PROBES; probe++) {
+        uint64_t answer = answer_in(slots_of(key) + probe, key);
+        if (!answer)
+            continue;
+        if (!LOAD(copy->answer)) {
+            PUBLISH(copy->answer, answer);
+            PUBLISH(copy->check, key ^ answer);
+        }
+        return answer;
+    }
+    STORE(copy->answer, 0);
+    return examine_if_affordable(table, key, subject, detail);
+}
+
 HOT struct memory_place look_up(unsigned table, uint64_t print, enum subject subject,
                                 uintptr_t detail)
 {
     uint64_t key = hash_mix(print, (uint64_t)(table * 4 + subject + 1) << 56 | table);
-    struct known_stack *slot = slots_of(key);
-    for (size_t probe = 0; probe < PROBES; probe++, slot++) {
-        union answer answer = {ACQUIRE(slot->answer)};
-        if (likely((LOAD(slot->check) ^ answer.word) == key && answer.word))
-            return answer.place;
-    }
-    return (union answer){examine_if_affordable(table, key, subject, detail)}.place;
+    uint64_t answer = answer_in(&recent[key % COUNT_OF(recent)], key);
+    return (union answer){likely(answer) ? answer : search(table, key, subject, detail)}.place;
 }
 
 static COLD struct memory_place among_replicas(unsigned table, uint64_t print,
@@ -179,6 +202,7 @@ OFTEN_RUN struct memory_place memory_place_of(unsigned table, bool in_call)
 void memory_places_reset(void)
 {
     memset((void *)known, 0, sizeof known);
+    memset((void *)recent, 0, sizeof recent);
     memset((void *)&replicating, 0, sizeof replicating);
     STORE(examined, 0);
 }

@@ -15,12 +15,13 @@ uint32_t intern_find_and_copy(uint64_t key)
     uint32_t offset = intern_find(key);
     if (offset == INTERN_ABSENT)
         return offset;
+    /* The first to come stays, so that threads do not keep taking the line from each other. */
     _Atomic uint64_t *copy = &intern_recent[key % INTERN_RECENT_SLOTS];
-    /* Threads with more keys than fit must not keep taking the line from each other. */
-    uint64_t empty = 0;
-    if (!LOAD(*copy))
-        atomic_compare_exchange_strong(copy, &empty,
-                                       intern_tag(key) << INTERN_OFFSET_BITS | offset);
+    uint64_t empty = 0, entry = intern_tag(key) << INTERN_OFFSET_BITS | offset;
+    if (LOAD(*copy) || !atomic_compare_exchange_strong(copy, &empty, entry))
+        return offset;
+    if (intern_find(key) != offset) /* it was set again meanwhile */
+        STORE(*copy, 0);
     return offset;
 }
 
@@ -37,7 +38,7 @@ uint32_t intern_set(uint64_t key, uint32_t offset)
             break;
         }
     }
-    STORE(intern_recent[key % INTERN_RECENT_SLOTS], 0);
+    PUBLISH(intern_recent[key % INTERN_RECENT_SLOTS], 0);
     return offset;
 }
 

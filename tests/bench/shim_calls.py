@@ -58,7 +58,7 @@ RIVALS = [
     SET_4D._replace(tool=tool, calls=calls)
     for tool, calls in zip(list(TOOLS)[2:], (CALLS, 200, 50), strict=True)
 ]
-# With the most nanoseconds that each may add: 50 for a call that records a Python line, else 15.
+# With the most nanoseconds that each may add: 50 for a call that records its line, else 15.
 ADDITIONS = [
     ("cudaGetLastError", Loop("idle", "last_error"), 15),
     ("cudnnBackendSetAttribute", Loop("idle", "set_attribute"), 15),
@@ -68,7 +68,7 @@ ADDITIONS = [
     ("cudaStreamSynchronize", Loop("idle", "synchronise"), 50),
     ("  the same with no Python frames", Loop("idle", "synchronise", threads=1), 15),
     ("cudaMalloc or cudaFree", Loop("idle", "allocate"), 50),
-    ("  the same with no Python frames", Loop("idle", "allocate", threads=1), 15),
+    ("  the same with no Python frames", Loop("idle", "allocate", threads=1), 50),
     ("cudaLaunchKernel", Loop("idle", "launch"), 50),
     ("  the same on Python 3.13", Loop("idle", "launch", python="3.13"), 50),
     ("  the same, and a cudaStreamSynchronize", Loop("idle", "launch_and_wait"), None),

@@ -5,8 +5,8 @@ import statistics
 import sys
 import time
 
-from bench.shim_steps import SIMULATED, trainer
-from bench.workers import WATCHED, Worker, instructions, missed, row, scratch
+from bench.shim_steps import simulated
+from bench.workers import WATCHED, instructions, missed, row, scratch
 from harness import environment
 from sim import device
 
@@ -35,8 +35,8 @@ def compare_starts(work, command, rounds, target):
 
 def compare_memory(work, *options):
     """A step makes some 140 wrapped calls, so 72,000 steps make 10 million."""
-    command = trainer("convolutions", *options)
-    with Worker(command, SIMULATED) as plain, Worker(command, SIMULATED | WATCHED) as watched:
+    machine, job = simulated(), ["convolutions", *options]
+    with machine.trainer(job, {}) as plain, machine.trainer(job, WATCHED) as watched:
         added = [
             (watched.ask(18_000, 2048)[1] - plain.ask(18_000, 2048)[1]) / MIB for _ in range(4)
         ]

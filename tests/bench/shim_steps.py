@@ -1,5 +1,6 @@
-"""What the shim adds to a PyTorch step on the simulated device, beside PyTorch's own recorders."""
+"""What the shim adds to a PyTorch step, beside what PyTorch's own recorders add."""
 
+import argparse
 import contextlib
 import random
 import statistics
@@ -11,10 +12,18 @@ from bench.workers import WATCHED, Worker, missed, row, scratch
 from frameworks.scenario import CURRENT, WITH_TRANSFORMERS
 from sim import device
 
-# Processes differ by as much as the shim adds, so it takes many of them.
-PROCESSES, WARM_UP_ROUNDS, ROUNDS = 12, 3, 25
+WARM_UP_ROUNDS, ROUNDS = 3, 12
 # The Flight Recorder is on unless it is switched off.
-SIMULATED = device.environment(frameworks=True) | WITH_TRANSFORMERS | {"TORCH_FR_BUFFER_SIZE": 0}
+QUIET = {"TORCH_FR_BUFFER_SIZE": 0, "OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1}
+
+
+class Machine(NamedTuple):
+    python: Path
+    variables: dict
+
+    def trainer(self, arguments, variables):
+        script = Path(__file__).with_name("torch_worker.py")
+        return Worker([self.python, script, *arguments], self.variables | QUIET | variables)
 
 
 class Tool(NamedTuple):
@@ -24,25 +33,27 @@ class Tool(NamedTuple):
     target: float | None = None
 
 
-PLAIN = Tool("", {})
-AGAIN = Tool("a second trainer with no tool", {})
 SHIM = Tool("the shim", WATCHED, target=1.03)
-WITHOUT_TENSORS = Tool(
-    "the shim, CUDNNWATCH_TENSORS=0", WATCHED | {"CUDNNWATCH_TENSORS": 0}, (), 1.02
-)
+NO_TENSORS = Tool("with CUDNNWATCH_TENSORS=0", WATCHED | {"CUDNNWATCH_TENSORS": 0}, target=1.02)
 HISTORY = Tool("PyTorch's memory history", {}, ("--memory-history",))
 RECORDER = Tool("PyTorch's Flight Recorder", {"TORCH_FR_BUFFER_SIZE": 2000})
+# With the steps in one round, and the tools to compare with none.
+JOBS = {
+    "convolutions": (20, [SHIM, NO_TENSORS, HISTORY]),
+    "llama": (4, [SHIM, NO_TENSORS, HISTORY]),
+    "convolutions --ddp": (20, [SHIM._replace(target=None), RECORDER]),
+}
 
 
-def trainer(*arguments):
-    return [device.python(CURRENT), Path(__file__).with_name("torch_worker.py"), *arguments]
+def simulated():
+    return Machine(device.python(CURRENT), device.environment(frameworks=True) | WITH_TRANSFORMERS)
 
 
-def time_rounds(job, steps, tools):
+def time_rounds(machine, job, steps, tools):
     """For each tool, a step's time in each round. One set of processes takes turns at random."""
     with contextlib.ExitStack() as stack:
         workers = [
-            stack.enter_context(Worker(trainer(*job, *tool.options), SIMULATED | tool.variables))
+            stack.enter_context(machine.trainer([*job.split(), *tool.options], tool.variables))
             for tool in tools
         ]
         times = {worker: [] for worker in workers}
@@ -56,10 +67,11 @@ def ratio_of(times, plain):
     return statistics.median(one / other for one, other in zip(times, plain, strict=True))
 
 
-def compare_times(job, steps, tools, processes=PROCESSES):
-    sets = [time_rounds(job, steps, [PLAIN, *tools]) for _ in range(processes)]
+def compare(machine, job, steps, tools, set_count):
+    """Two processes differ by as much as the shim adds, so it takes many sets of them."""
+    sets = [time_rounds(machine, job, steps, [Tool("none", {}), *tools]) for _ in range(set_count)]
     step = statistics.median(time for plain, *_ in sets for time in plain)
-    row(" ".join(job), f"{step / 1000:.0f} µs a step")
+    row(job, f"{step / 1000:.0f} µs a step")
     for place, tool in enumerate(tools, 1):
         ratios = [ratio_of(times[place], times[0]) for times in sets]
         error = statistics.stdev(ratios) / len(ratios) ** 0.5
@@ -67,9 +79,13 @@ def compare_times(job, steps, tools, processes=PROCESSES):
 
 
 def main():
-    for model, steps in ("convolutions", 20), ("llama", 4):
-        compare_times([model], steps, [SHIM, WITHOUT_TENSORS, HISTORY, AGAIN])
-    compare_times(["convolutions", "--ddp"], 20, [SHIM._replace(target=None), RECORDER])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpu", action="store_true", help="a real one, with this Python's PyTorch")
+    parser.add_argument("--sets", type=int, default=20, help="of processes")
+    options = parser.parse_args()
+    machine = Machine(Path(sys.executable), {}) if options.gpu else simulated()
+    for job, (steps, tools) in JOBS.items():
+        compare(machine, job, steps, tools, options.sets)
     scratch.cleanup()
     sys.exit(bool(missed))
 

@@ -1,6 +1,7 @@
 """For each line `STEPS SHAPES`, trains that many steps and prints the time of one, and the RSS."""
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
@@ -71,6 +72,7 @@ def step(batch, side):
     loss.item()
 
 
+step(2, 8)  # while the other trainers start too
 for line in sys.stdin:
     steps, shapes = map(int, line.split())
     start = time.process_time_ns()
@@ -79,5 +81,4 @@ for line in sys.stdin:
     elapsed = time.process_time_ns() - start
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * 4096
     print("result", elapsed / steps, resident, flush=True)
-if options.ddp:
-    torch.distributed.destroy_process_group()
+os._exit(0)  # the interpreter takes a second to end

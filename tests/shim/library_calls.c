@@ -170,7 +170,8 @@ SCENARIO(logged)
     SHOW(allocate(TOO_MUCH));
     SHOW(cudaDeviceSynchronize());
     dump(NULL, text, &size, 0);
-    puts(text);
+    for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n"))
+        puts(strrchr(line, ']')); /* without its time */
 }
 
 /* Refusals that the shim does not see, as a real runtime's are while it starts. */
@@ -179,7 +180,7 @@ SCENARIO(long_log)
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     int (*get_device)(int *device) = dlsym(driver, "cuCtxGetDevice");
     for (long i = strtol(argument, NULL, 10); i > 0; i--)
-        get_device(&(int){0});
+        get_device(NULL);
     SHOW(allocate(TOO_MUCH));
 }
 

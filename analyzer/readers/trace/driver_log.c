@@ -58,7 +58,9 @@ void driver_log_read(struct arena *arena, struct failure *failure, const char *l
         if (!*message)
             continue;
         *LIST_PUSH(arena, &failure->driver_log) = line;
-        bool is_news = call ? !is_recorded(failure, call) : strcmp(message, STICKY_ERROR) != 0;
+        /* A reason is given with its call, which may only have been clearing up. */
+        bool is_news = call ? !is_recorded(failure, call) || reasons.count > of_earlier_calls
+                            : strcmp(message, STICKY_ERROR) != 0;
         if (is_news && is_recent(line, failure->first_time))
             *LIST_PUSH(arena, &reasons) = message;
         /* That is how the runtime learns that a thread has no context yet. */

@@ -397,7 +397,9 @@ void mention_change(struct finding *finding, const struct rule_context *context,
     if (id == FINDING_TOO_LARGE || id == FINDING_GPU_FULL || id == FINDING_NO_ROOM_FOR_LIBRARY ||
         id == FINDING_OWN_LIMIT)
         describe_parts(finding, change);
-    if (change->kept_bytes && id != FINDING_LEAK) {
+    /* Beside a rival that fills the card, a small job's set-up would pass for a leak. */
+    bool negligible = id == FINDING_OTHER_PROCESS && change->kept_bytes < memory->total / 100;
+    if (change->kept_bytes && id != FINDING_LEAK && !negligible) {
         because(finding, ALSO_GREW, name_holder(arena, change->keeper),
                 describe_rate(arena, &change->kept_growth));
         advise(finding, ALSO_DO, how_to_find_leak(context, change));

@@ -38,8 +38,8 @@ PARTS = {
     "questions": questions.CASES,
     "timing": timing.CASES,
 }
-# Eight minutes, less the time to end a case and save it.
-TOTAL_SECONDS = 460
+# Fifteen minutes, less the time to end a case and save it.
+TOTAL_SECONDS = 880
 LEAST_SECONDS = 10
 
 

@@ -252,7 +252,7 @@ int cuCtxSetCurrent(void *context)
 int cuCtxGetDevice_v2(int *device, void *context)
 {
     TRY(INJECTED());
-    TRY(check_output(device));
+    TRY(logged(__func__, check_output(device)));
     const struct context *chosen = context ? context : current_context;
     if (!chosen)
         return logged(__func__, CU_INVALID_CONTEXT);
