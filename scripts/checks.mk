@@ -10,7 +10,7 @@ PYTEST = $(TOOLS)/pytest -n $(TEST_WORKERS) --dist loadfile $(PYTEST_FLAGS)
 SEPARATE_SUITES := tests/frameworks tests/gpu tests/rehearsal tests/install tests/bench tests/fuzz tests/aarch64
 MAIN_SUITE := $(addprefix --ignore=,$(SEPARATE_SUITES)) tests
 
-.PHONY: deps test-deps browser demo check check-unit check-frameworks bench
+.PHONY: deps test-deps browser demo check-build check check-unit check-frameworks bench
 
 deps:
 	@$(DEPS) build
@@ -37,9 +37,11 @@ demo:
 	+@$(SUBMAKE) -s all
 	+@$(SUBMAKE) -s demo-run
 
-check: test-deps browser
+check-build: test-deps
 	@echo "Building in $(BUILD)"
 	+@$(SUBMAKE) -s test-programs
+
+check: check-build browser
 	+@$(SUBMAKE) -s check-unit
 	$(PYTEST) $(MAIN_SUITE)
 

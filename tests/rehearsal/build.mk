@@ -5,4 +5,4 @@
 rehearse-gpu-kit: test-deps
 	+@$(SUBMAKE) -s all sim-frameworks
 	+@$(SUBMAKE) -s gpu-kit DIST=$(BUILD)/dist
-	$(PYTEST) tests/rehearsal
+	$(PYTEST) --dist load tests/rehearsal

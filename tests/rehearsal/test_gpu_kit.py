@@ -118,6 +118,9 @@ def test_every_part_with_no_root_and_no_network_and_one_hang(kit):
         r"cudnnCreate: CUDNN_STATUS_INTERNAL_ERROR, from cuMemAlloc.*GPU 0: pid \d+",
         kit.rows["full_card"][1],
     )
+    assert kit.rows["late_rival"][1].startswith("oom.other-process (")
+    assert "line not settled" in kit.rows["guilty_graph"][1]
+    assert "saved as stall." in kit.rows["stall"][1]
     names = kit.archived()
     assert any(re.fullmatch(r"results/full_card/traces/.*\.jsonl", name) for name in names)
     assert "results/memory_during_capture/memory_during_capture.err" in names
@@ -125,15 +128,6 @@ def test_every_part_with_no_root_and_no_network_and_one_hang(kit):
     script = harness.ROOT / "tests/gpu/kit/rejudge.py"
     again = harness.execute([sys.executable, "-B", script, harness.ANALYZER, kit.results])
     assert again.returncode == 0 and re.search(r"^ok +full_card", again.stdout, re.MULTILINE)
-
-
-def test_the_traps_and_the_stall(kit):
-    result = kit.run("traps", "stall", env=kit.settings(*FAULTS))
-    assert result.returncode == 0, kit.summary
-    assert kit.with_status("ok") == set(kit.rows), kit.summary
-    assert kit.rows["late_rival"][1].startswith("oom.other-process (")
-    assert "line not settled" in kit.rows["guilty_graph"][1]
-    assert "saved as stall." in kit.rows["stall"][1]
 
 
 def test_the_cases_that_need_two_gpus(kit):

@@ -183,7 +183,7 @@ void memory_release_all(const struct context *context)
             give_back(slot);
 }
 
-// Whether a real driver allows this during a capture is not known, so the stand-in is strict.
+// Driver 580 allows this during a capture. Older ones may not, so the stand-in is strict.
 int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
 {
     TRY(INJECTED());
