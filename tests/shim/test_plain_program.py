@@ -51,6 +51,7 @@ def test_a_leak_is_named_by_the_helpers_caller(tmp_path, way, call):
     assert rows == [(132 * 64, True), (2048, False), (512, False)]
     assert verdict["memory_by_line"][0]["python"] == []
     assert "a pool of its own" in text and "batch" not in text
+    assert "only where it ran out" not in text, "it ran out at the same line"
 
 
 def test_without_debug_information_the_functions_are_named(tmp_path):
