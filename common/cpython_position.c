@@ -5,6 +5,7 @@
 enum {
     INNERMOST_KEPT = 2,
     USER_FRAMES_KEPT = 3,
+    FIRST_BLOCK_FRAMES = 8, /* enough for a layer that is called from the user's line */
     BLOCK_FRAMES = 16,
     LOOK_FURTHER = 0, /* the answer for inner frames that do not decide the position */
     FILE_BITS = 16,   /* of a slot, below the high bits of its key */
@@ -292,15 +293,15 @@ struct block {
     size_t count;
 };
 
-/* Moves `frame` past the block. */
+/* Takes the next block, or the first if `block` is empty, and moves `frame` past it. */
 STEP uint64_t add_block(const struct cpython_layout *layout, uint64_t print, uintptr_t *frame,
                         struct block *block)
 {
-    size_t count = 0;
+    size_t count = 0, most = block->count ? BLOCK_FRAMES : FIRST_BLOCK_FRAMES;
     do {
         block->frames[count++] = *frame;
         print = (print ^ word_for_place(layout, *frame)) * UINT64_C(0xd6e8feb86659fd93);
-    } while ((*frame = caller_of(layout, NULL, *frame)) && count < BLOCK_FRAMES);
+    } while ((*frame = caller_of(layout, NULL, *frame)) && count < most);
     block->count = count;
     return *frame ? print : ~print;
 }
@@ -309,11 +310,16 @@ STEP uint64_t add_block(const struct cpython_layout *layout, uint64_t print, uin
 STEP uint64_t add_identities(const struct cpython_layout *layout, uint64_t print,
                              const struct block *block, uint64_t answer)
 {
-    for (unsigned marks = answer & ((1u << block->count) - 1); marks; marks &= marks - 1) {
-        uintptr_t code = code_of(layout, NULL, block->frames[__builtin_ctz(marks)]);
-        if (code)
-            print = (rotated(print, 29) ^ (code + identity_of(layout, code))) *
-                    UINT64_C(0xd6e8feb86659fd93);
+    /* A branch for each frame lets the processor read on before it has the answer. */
+    uintptr_t last = 0;
+    const uintptr_t *frame = block->frames;
+    for (unsigned marks = answer & ((1u << block->count) - 1); marks; marks >>= 1, frame++) {
+        uintptr_t code = marks & 1 ? code_of(layout, NULL, *frame) : 0;
+        if (code && code != last) {
+            last = code;
+            print = rotated(print, 29) +
+                    (code + identity_of(layout, code)) * UINT64_C(0xd6e8feb86659fd93);
+        }
     }
     return print;
 }
@@ -353,10 +359,11 @@ learn_stack(const struct cpython_layout *layout, uintptr_t thread_state, struct 
     struct selection selection = select_frames(layout, thread_state, memo);
     uint64_t found = selection.count ? (selection.hash >> BLOCK_FRAMES | 1) << BLOCK_FRAMES : 0;
     uint64_t print = 1;
+    struct block block;
+    block.count = 0;
     bool decided = false;
     make_room_for_stack(memo);
     for (uintptr_t frame = first_frame(layout, NULL, thread_state); frame && !decided;) {
-        struct block block;
         uint64_t answer = LOOK_FURTHER;
         print = add_block(layout, print, &frame, &block);
         for (size_t i = 0; i < block.count; i++) {
@@ -377,8 +384,9 @@ STEP uint64_t hash_position(const struct cpython_layout *layout, uintptr_t threa
                             struct cpython_memo *memo, const struct cpython_layout *original)
 {
     uint64_t print = 1;
+    struct block block;
+    block.count = 0;
     for (uintptr_t frame = first_frame(layout, NULL, thread_state); frame;) {
-        struct block block;
         print = add_block(layout, print, &frame, &block);
         struct cpython_known_stack *known = known_stack(memo, print);
         uint64_t answer = atomic_load_explicit(&known->answer, memory_order_relaxed);
