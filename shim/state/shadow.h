@@ -109,6 +109,22 @@ HOT void shadow_forget(const void *handle)
         STORE(shadow->kind, SHADOW_NONE);
 }
 
+HOT void copy_dimensions(struct tensor *restrict tensor, int rank, const int *dims,
+                         const int *strides)
+{
+#pragma GCC unroll 4
+    for (int i = 0; i < rank; i++) {
+        tensor->dims[i] = dims[i];
+        if (i < LIVE_SHAPE_DIMS)
+            tensor->shape.dims[i] = dims[i];
+    }
+    if (!strides)
+        return;
+#pragma GCC unroll 4
+    for (int i = 0; i < rank; i++)
+        tensor->strides[i] = strides[i];
+}
+
 HOT void shadow_set_tensor(const void *handle, int dtype, int layout, int rank, const int *dims,
                            const int *strides)
 {
@@ -122,14 +138,10 @@ HOT void shadow_set_tensor(const void *handle, int dtype, int layout, int rank, 
         (struct live_shape){.dtype = (unsigned)dtype < UINT8_MAX ? dtype : UINT8_MAX, .rank = rank};
     tensor->layout = layout;
     tensor->has_strides = strides != NULL;
-#pragma GCC unroll 4
-    for (int i = 0; i < rank; i++) {
-        tensor->dims[i] = dims[i];
-        if (i < LIVE_SHAPE_DIMS)
-            tensor->shape.dims[i] = dims[i];
-        if (strides)
-            tensor->strides[i] = strides[i];
-    }
+    if (likely(rank == 4)) /* the usual one, for which the compiler then leaves no loop */
+        copy_dimensions(tensor, 4, dims, strides);
+    else
+        copy_dimensions(tensor, rank, dims, strides);
 }
 
 uint64_t tensor_hash(uint64_t hash, const struct tensor *tensor);
