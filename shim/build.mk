@@ -51,8 +51,9 @@ $(SHIM_OBJ)/entries.o: $(GENERATED)/entries.S
 	@mkdir -p $(@D)
 	$(SHIM_COMPILE) -c -o $@ $<
 
-# Sorting puts each wrapper beside its entries. Fewer segments make every process start sooner.
-SHIM_LAYOUT := -Wl,--sort-section=name,-z,noseparate-code
+# Sorting puts each wrapper beside its entries. Fewer segments make every process start sooner, and so
+# does leaving out the compiler's start files, whose code would be on two more pages.
+SHIM_LAYOUT := -Wl,--sort-section=name,-z,noseparate-code $(if $(SANITIZE),,-nostartfiles)
 
 $(SHIM): $(SHIM_OBJECTS) $(GENERATED)/exports.map
 	$(LINK) -shared -o $@ $(SHIM_OBJECTS) $(SHIM_LAYOUT) \

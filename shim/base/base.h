@@ -19,6 +19,8 @@
 /* What most calls run and read lies together, on few pages and cache lines. */
 #define OFTEN_RUN __attribute__((hot, noinline, aligned(64)))
 #define OFTEN_READ __attribute__((section(".data.often_read")))
+/* For what every process runs as it starts: cold code lies on pages that the loader has mapped. */
+#define AT_START __attribute__((cold))
 #define EXPORTED __attribute__((visibility("default")))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 

@@ -19,20 +19,20 @@ static struct {
     char folder[PATH_MAX];
 } first;
 
-struct guest_scope guest_enter(void)
+AT_START struct guest_scope guest_enter(void)
 {
     struct guest_scope scope = {.saved_errno = errno};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &scope.cancel_state);
     return scope;
 }
 
-void guest_leave(const struct guest_scope *scope)
+AT_START void guest_leave(const struct guest_scope *scope)
 {
     pthread_setcancelstate(scope->cancel_state, NULL);
     errno = scope->saved_errno;
 }
 
-void guest_arrive(void)
+AT_START void guest_arrive(void)
 {
     struct stat status;
     if (fstat(STDERR_FILENO, &status) == 0) {

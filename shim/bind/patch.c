@@ -127,13 +127,13 @@ void patch_before_lookup(const void *handle)
     }
 }
 
-static int may_be_wrapped(struct dl_phdr_info *info, size_t size, void *unused)
+AT_START static int may_be_wrapped(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size, (void)unused;
     return soname_may_match(file_name_of(info->dlpi_name));
 }
 
-__attribute__((constructor)) static void patch_at_start(void)
+__attribute__((constructor)) AT_START static void patch_at_start(void)
 {
     if (under_glibc() && dl_iterate_phdr(may_be_wrapped, NULL))
         patch_new_objects();

@@ -47,7 +47,7 @@ const struct soname *soname_of_variant(enum library_kind library, unsigned varia
     return soname + variant;
 }
 
-bool soname_may_match(const char *file_name)
+AT_START bool soname_may_match(const char *file_name)
 {
     for (size_t i = 0; i < COUNT_OF(sonames); i++) {
         if (sonames[i].variant)

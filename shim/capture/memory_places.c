@@ -25,8 +25,9 @@ static struct known_stack {
     _Atomic uint64_t check, answer;
 } known[(1 << SLOT_BITS) + PROBES];
 
-/* Copies on one page, since each of those would be on its own. A new stack empties its place. */
-static alignas(4096) struct known_stack recent[4096 / sizeof *known];
+/* Copies on a page or two, since each of those would be on its own. A new stack empties its place.
+ */
+static alignas(64) struct known_stack recent[4096 / sizeof *known];
 
 static _Atomic uint64_t examined;
 

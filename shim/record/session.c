@@ -66,9 +66,9 @@ static void after_fork_in_child(void)
 }
 
 /* Other libraries' constructors run before the shim's, and may call CUDA. */
-__attribute__((constructor)) static void arrive(void)
+__attribute__((constructor)) AT_START static void arrive(void)
 {
-    static atomic_flag arrived;
+    OFTEN_READ static atomic_flag arrived; /* on a page that the loader has written already */
     if (!under_glibc() || atomic_flag_test_and_set(&arrived))
         return;
     GUEST_SCOPE;

@@ -8,7 +8,7 @@ enum {
 _Static_assert(LIVE_POOL_BYTES < 1 << INTERN_OFFSET_BITS, "an offset shares a word with its key");
 
 _Atomic uint64_t intern_slots[INTERN_SLOTS];
-alignas(4096) _Atomic uint64_t intern_recent[INTERN_RECENT_SLOTS];
+alignas(64) _Atomic uint64_t intern_recent[INTERN_RECENT_SLOTS];
 
 uint32_t intern_find_and_copy(uint64_t key)
 {

@@ -35,7 +35,8 @@ HOT uint32_t intern_find(uint64_t key)
     return 0;
 }
 
-/* Copies of the slots that launches use, on one page: each of the table's would be on its own. */
+/* Copies of the slots that launches use, on a page or two: each of the table's would be on its own.
+ */
 extern _Atomic uint64_t intern_recent[INTERN_RECENT_SLOTS];
 
 uint32_t intern_find_and_copy(uint64_t key);

@@ -1,6 +1,7 @@
 """What the shim adds to a whole process: its start, and resident memory."""
 
 import os
+import shutil
 import statistics
 import sys
 import time
@@ -25,7 +26,9 @@ def median_ratio(pairs):
 
 
 def compare_starts(work, command, rounds, target):
-    settings = environment(), environment(WATCHED)
+    """With a copy of the shim, as installed: the linker's own file is slower to map."""
+    installed = {"LD_PRELOAD": shutil.copy(WATCHED["LD_PRELOAD"], scratch.name)}
+    settings = environment(), environment(WATCHED | installed)
     pairs = [[seconds_to_run(command, variables) for variables in settings] for _ in range(rounds)]
     plain, watched = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
     counts = [instructions(command, v) for v in ({}, WATCHED)]
