@@ -286,7 +286,7 @@ STEP uint64_t word_for_place(const struct cpython_layout *layout, uintptr_t fram
 
 /*
  * Choosing among frames reads their code objects and file names, which have long left the caches. A
- * fingerprint of a block of frames reads only those, and finds the choice that was made before.
+ * fingerprint of a block needs only the frames, and finds the choice that was made before.
  */
 struct block {
     uintptr_t frames[BLOCK_FRAMES];
