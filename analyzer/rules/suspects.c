@@ -174,7 +174,7 @@ static void explain_settled(struct finding *finding, const struct rule_context *
         because(finding, ONLY_LAUNCH_FITS, finding->suspects.items[0]->kernel);
     if (limits_differ(&finding->suspects))
         advise_rerun(finding, context);
-    else if (!launches_block(context->process))
+    else if (lines->count && !launches_block(context->process))
         advise_against(finding, SKIP_LAUNCH_BLOCKING);
 }
 

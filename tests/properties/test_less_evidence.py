@@ -10,8 +10,10 @@ REQUIRED = {"type", "format", "host", "pid", "time", "command"}
 SAMPLED_LOSSES = 8
 # This record says what was not seen. Without it, a trace claims that all was.
 GAPS = "coverage"
-# Its traceback is the one sign against the cause. Without it, it is any job that gave up.
-DOUBTED_BY_STDERR = "caught-then-host-error"
+# The traceback is the one sign against the cause. Without it, it is any job that gave up.
+DOUBTED_BY_STDERR = {"caught-then-host-error", "h100/wrong-architecture"}
+# It ended well. Its one doubt is a gap too: the records of libraries that no call was seen in.
+DOUBTED_BY_LIBRARIES = "h100/retry"
 
 
 def settled_line(verdict):
@@ -180,8 +182,10 @@ def sampled(name, losses, count):
 def test_a_folder_that_lost_something(name, evidence):
     losses = sampled(name, list(single_losses(evidence)), SAMPLED_LOSSES)
     losses += usual_losses(evidence)
-    if name == DOUBTED_BY_STDERR:
+    if name in DOUBTED_BY_STDERR:
         losses = [loss for loss in losses if ".stderr" not in loss]
+    if name == DOUBTED_BY_LIBRARIES:
+        losses = [loss for loss in losses if not {"library", cut_trace} & set(loss)]
     assert faults_after(losses, evidence) == {}
 
 
